@@ -1,0 +1,1 @@
+"""The steps that workflows run. Each is safe to run twice."""

@@ -1,0 +1,1 @@
+"""The HTTP door: authenticates, validates and delegates."""

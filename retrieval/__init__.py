@@ -1,0 +1,1 @@
+"""Embedding, indexes, ranking and the `instructions` text."""

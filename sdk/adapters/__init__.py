@@ -1,0 +1,1 @@
+"""Adapters that wrap an agent's turn in a recall and a record."""

@@ -1,0 +1,205 @@
+"""What an operator reads and writes: skills, memories, episodes, agents and keys."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from afterwit.models.fields import Cleaned, NotBlank, SkillName, SkillOwner, Text
+from afterwit.models.loop import MemoryKind, Message, Outcome, Request, ToolCall, Verification
+
+
+class Section(StrEnum):
+    """The parts of a skill, in the order in which they are written."""
+
+    steps = "steps"
+    pitfalls = "pitfalls"
+    heuristics = "heuristics"
+    verification = "verification"
+    snippets = "snippets"
+    notes = "notes"
+
+
+class Permission(StrEnum):
+    """A key's scopes. They are independent: `admin` does not imply `learn`."""
+
+    learn = "learn"
+    review = "review"
+    admin = "admin"
+
+
+class Lane(StrEnum):
+    """Live runs are learned from before any backfill."""
+
+    live = "live"
+    backfill = "backfill"
+
+
+class LabelSource(StrEnum):
+    human = "human"
+    self = "self"
+    scanner = "scanner"
+    teacher = "teacher"
+
+
+class BulletIn(BaseModel):
+    section: Section = Section.steps
+    content: Annotated[str, Field(min_length=3, max_length=2000), Cleaned, NotBlank]
+    issue: Text = ""
+    keywords: list[Text] = Field(default_factory=list)
+
+
+class SkillIn(Request):
+    _refused = dict.fromkeys(
+        ("agent", "agentid", "scope", "user", "userid"), "a skill belongs to the agent named in `agent_id`"
+    )
+
+    agent_id: SkillOwner = "default"
+    name: SkillName
+    description: Annotated[str, Field(max_length=1024), Cleaned, NotBlank]
+    bullets: list[BulletIn] | None = Field(default=None, max_length=1000)
+    body: Annotated[str, Field(max_length=200_000), Cleaned] | None = None
+    """Markdown, read when there are no bullets."""
+    tags: list[Annotated[str, Field(max_length=64), Cleaned]] = Field(default_factory=list, max_length=50)
+
+
+class SkillChange(BaseModel):
+    changeset_id: str | None
+    status: Literal["applied", "unchanged"]
+    skill_id: str
+    version: int
+    warnings: list[str]
+
+
+class Bullet(BaseModel):
+    id: str
+    section: Section
+    content: str
+    issue: str
+    keywords: list[str]
+    helpful: int
+    harmful: int
+    neutral: int
+    used: int
+    status: Literal["active", "removed"]
+    sources: list[str]
+    """The newest episodes that taught it."""
+
+
+class Skill(BaseModel):
+    id: str
+    agent_id: str
+    name: str
+    description: str
+    version: int
+    status: str
+    pinned: bool
+    tags: list[str]
+    uses: int
+    success_rate: float | None
+    bullets: list[Bullet]
+    created_at: datetime
+    updated_at: datetime
+
+
+class Memory(BaseModel):
+    id: str
+    agent_id: str
+    user_id: str | None
+    kind: MemoryKind
+    content: str
+    confidence: float
+    valid_from: datetime
+    invalid_at: datetime | None
+    superseded_by: str | None
+    sources: list[str]
+
+
+class Feedback(BaseModel):
+    score: float
+    comment: str | None
+    correction: str | None
+    source: str
+
+
+class LearningState(BaseModel):
+    state: Literal["pending", "done", "failed"]
+    lane: Lane
+    reason: str | None
+    """Why it waits or was set aside."""
+    reward: float | None
+    label_source: LabelSource | None
+    findings: list[str]
+    """What the run showed: corrections, verifier messages and tool errors."""
+    learned_at: datetime | None
+
+
+class Episode(BaseModel):
+    id: str
+    agent_id: str
+    user_id: str | None
+    session_id: str | None
+    recall_id: str | None
+    task: str | None
+    messages: list[Message]
+    tool_calls: list[ToolCall]
+    outcome: Outcome
+    verification: Verification | None
+    error: str | None
+    duration_ms: int | None
+    framework: str | None
+    skills_loaded: list[str]
+    metadata: dict[str, Any]
+    feedback: Feedback | None
+    occurred_at: datetime
+    created_at: datetime
+    learning: LearningState
+
+
+class Pending(BaseModel):
+    live: int
+    backfill: int
+
+
+class Failure(BaseModel):
+    reason: str
+    at: datetime
+
+
+class AgentRuntime(BaseModel):
+    agent_id: str
+    mode: Literal["cold_start", "live_priority", "background_catchup", "caught_up"]
+    pending: Pending
+    learned: int
+    set_aside: int
+    skills: int
+    memories: int
+    active_pack: str | None
+    last_failure: Failure | None
+    last_cycle_at: datetime | None
+    workflow_id: str
+
+
+class Scheduled(BaseModel):
+    status: Literal["scheduled"] = "scheduled"
+
+
+class ApiKeyIn(BaseModel):
+    name: Annotated[str, Field(max_length=256), Cleaned, NotBlank]
+    scopes: list[Text] = Field(default_factory=lambda: [Permission.learn.value], min_length=1)
+
+
+class NewApiKey(BaseModel):
+    id: str
+    key: str
+    scopes: list[Permission]
+    note: str = "Store this key now: it is not shown again."
+
+
+class ApiKey(BaseModel):
+    id: str
+    name: str
+    scopes: list[Permission]
+    created_at: datetime
+    last_used_at: datetime | None

@@ -1,0 +1,1 @@
+"""Temporal workflows: order, retries and timeouts. No I/O."""

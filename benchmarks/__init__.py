@@ -1,0 +1,1 @@
+"""Measurements of a real Afterwit, through HTTP and with default settings."""

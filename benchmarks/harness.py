@@ -1,0 +1,99 @@
+"""Starts a fresh service for a benchmark, and waits for it to learn."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+from tenacity import Retrying, retry_if_exception_type, retry_if_result, stop_after_delay, wait_fixed
+
+from afterwit.home import KEY_FILE
+from afterwit.models import AgentRuntime
+
+START_SECONDS = 180  # A first start downloads Postgres, Temporal and the embedder.
+STOP_SECONDS = 30
+POLL_SECONDS = 0.1
+
+
+@contextmanager
+def fresh_service() -> Iterator[httpx.Client]:
+    """Run `afterwit serve` on empty data, and give a client that holds its key and raises on any error."""
+    with tempfile.TemporaryDirectory(prefix="afterwit-") as folder:
+        home, port = Path(folder), _free_port()
+        url = f"http://127.0.0.1:{port}"
+        with _serving(home, port) as server:
+            _wait_until_ready(server, url)
+            with httpx.Client(
+                base_url=url,
+                headers={"Authorization": f"Bearer {(home / KEY_FILE).read_text().strip()}"},
+                timeout=60,
+                event_hooks={"response": [_raise_on_error]},
+            ) as client:
+                yield client
+
+
+def wait_for_learning(client: httpx.Client, agent_id: str, seconds: float = 120) -> None:
+    """Return once the agent has learned from everything recorded so far."""
+    client.post(f"/v1/agents/{agent_id}/reflect")
+    poll = Retrying(
+        retry=retry_if_result(lambda runtime: runtime.mode != "caught_up"),
+        wait=wait_fixed(POLL_SECONDS),
+        stop=stop_after_delay(seconds),
+        retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+    )
+    runtime = poll(lambda: AgentRuntime.model_validate(client.get(f"/v1/agents/{agent_id}/runtime").json()))
+    if runtime.mode != "caught_up":
+        raise TimeoutError(f"Learning did not catch up in {seconds} s: {runtime}")
+
+
+@contextmanager
+def _serving(home: Path, port: int) -> Iterator[subprocess.Popen[bytes]]:
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "AFTERWIT_CACHE" or not name.startswith(("AFTERWIT_", "ANTHROPIC_", "TEMPORAL_"))
+    }
+    server = subprocess.Popen(
+        [Path(sys.executable).with_name("afterwit"), "serve", "--port", str(port)],
+        env=environment | {"AFTERWIT_HOME": str(home)},
+        cwd=home,  # Away from the developer's `.env`.
+        stdout=subprocess.DEVNULL,
+    )
+    try:
+        yield server
+    finally:
+        server.send_signal(signal.SIGINT)
+        try:
+            server.wait(STOP_SECONDS)
+        finally:
+            server.kill()
+
+
+def _wait_until_ready(server: subprocess.Popen[bytes], url: str) -> None:
+    for attempt in Retrying(
+        retry=retry_if_exception_type(httpx.HTTPError),
+        wait=wait_fixed(POLL_SECONDS),
+        stop=stop_after_delay(START_SECONDS),
+        reraise=True,
+    ):
+        with attempt:
+            if server.poll() is not None:
+                raise RuntimeError(f"`afterwit serve` ended with status {server.returncode}.")
+            httpx.get(f"{url}/readyz").raise_for_status()
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def _raise_on_error(response: httpx.Response) -> None:
+    if response.is_error:
+        response.read()
+        raise RuntimeError(f"{response.request.url.path} gave {response.status_code}: {response.text}")

@@ -1,11 +1,14 @@
-# Where uv is absent, it is installed from PyPI into a private environment and linked into the user's bin folder.
-UV_HOME := $(HOME)/.local/share/afterwit-uv
+# Where uv is absent it is installed from PyPI, into a folder on PATH if we may write to one.
 USER_BIN := $(HOME)/.local/bin
-UV := $(or $(shell command -v uv),$(USER_BIN)/uv)
+on_path = $(findstring :$(1):,:$(PATH):)
+writable = $(shell test -w "$(1)" && echo yes)
+SHARED_BIN := $(if $(and $(call on_path,/usr/local/bin),$(call writable,/usr/local/bin)),/usr/local/bin)
+UV_BIN := $(if $(call on_path,$(USER_BIN)),$(USER_BIN),$(or $(SHARED_BIN),$(USER_BIN)))
+UV := $(if $(shell command -v uv),uv,"$(UV_BIN)/uv")
 
-.PHONY: demo test test-full lint format
+.PHONY: demo test test-full lint format uv
 
-demo: | $(UV)
+demo: uv
 	$(UV) run afterwit demo
 
 test: lint
@@ -14,18 +17,22 @@ test: lint
 test-full: lint
 	$(UV) run pytest
 
-lint: | $(UV)
+lint: uv
 	$(UV) run ruff format --check
 	$(UV) run ruff check
 	$(UV) run mypy
 	$(UV) run lint-imports
 
-format: | $(UV)
+format: uv
 	$(UV) run ruff check --fix-only
 	$(UV) run ruff format
 
-$(USER_BIN)/uv:
-	python3 -m venv $(UV_HOME)
-	$(UV_HOME)/bin/pip install --quiet uv
-	mkdir -p $(USER_BIN)
-	ln -sf $(UV_HOME)/bin/uv $@
+# uv is a single executable, so only that is kept. Some Pythons come without pip, others without venv.
+uv:
+	@command -v $(UV) >/dev/null || { \
+		set -e; echo "Installing uv into $(UV_BIN)"; \
+		work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; python=python3; \
+		python3 -m pip --version >/dev/null 2>&1 || { python3 -m venv "$$work/venv"; python="$$work/venv/bin/python"; }; \
+		PIP_ROOT_USER_ACTION=ignore "$$python" -m pip install --quiet --disable-pip-version-check --target "$$work/uv" uv; \
+		mkdir -p "$(UV_BIN)"; mv "$$work/uv/bin/uv" "$(UV_BIN)/uv"; }
+	@command -v uv >/dev/null || echo 'To run uv yourself: export PATH="$(UV_BIN):$$PATH"'

@@ -69,6 +69,7 @@ class _Postgres(Server):
         account = _unprivileged_account(self.programs) if os.geteuid() == 0 else {}
         if not self.data.exists():
             self._create_cluster(account)
+        _hand_over(self.data, account)
         # Postgres would trust the pid in these, which may be another process's by now.
         for stale in ("postmaster.pid", f".s.PGSQL.{PORT}.lock"):
             (self.data / stale).unlink(missing_ok=True)
@@ -85,8 +86,7 @@ class _Postgres(Server):
         partial = self.data.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(mode=0o700)
-        if account:
-            os.chown(partial, account["user"], account["group"])
+        _hand_over(partial, account)
 
         def run(program: str, *arguments: str, sql: str = "") -> None:
             argv: list[str | Path] = [self.programs / program, *arguments]
@@ -136,6 +136,13 @@ def _unprivileged_account(programs: Path) -> dict[str, Any]:
             f"{cache}. Set AFTERWIT_CACHE to a folder that every user can reach, or unset it."
         )
     return account
+
+
+def _hand_over(folder: Path, account: dict[str, Any]) -> None:
+    """Give the account a folder that root has just made, or has restored from a backup."""
+    if account and folder.stat().st_uid == 0:
+        for path in [*folder.rglob("*"), folder]:  # The folder last, as it marks the job done.
+            os.lchown(path, account["user"], account["group"])
 
 
 @contextmanager

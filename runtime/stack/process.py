@@ -11,7 +11,7 @@ from typing import Any
 # Leads the child's process group. Its input ends only when the parent dies, however that happens.
 # Linux's parent-death signal would not do: it fires when the starting *thread* ends.
 _WATCHDOG = """
-trap '' HUP INT TERM "$1"
+trap '' HUP INT TERM
 read -r child
 read -r _
 kill -s "$1" "$child"
@@ -55,5 +55,6 @@ def child_process(
                         child.wait(grace_seconds)
                 finally:
                     # The watchdog is not yet reaped, so the group's id cannot be anyone else's.
-                    os.killpg(watchdog.pid, signal.SIGKILL)
+                    with suppress(ProcessLookupError):
+                        os.killpg(watchdog.pid, signal.SIGKILL)
                     child.kill()

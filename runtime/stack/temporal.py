@@ -2,11 +2,12 @@
 
 import socket
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, stop_after_delay
 
 from afterwit.runtime.stack.errors import StackError, error_with_log
 from afterwit.runtime.stack.programs import Programs
@@ -36,11 +37,13 @@ def local_temporal(home: Path, cache: Path) -> Iterator[LocalTemporal]:
 
 class _Temporal(Server):
     title = "Temporal"
-    grace_seconds = 5
+    # Its own shutdown idles for seconds, for a cluster's sake. Whatever it acknowledged is committed already.
+    grace_seconds = 0.1
 
     def __init__(self, home: Path, programs: Path) -> None:
         super().__init__(home, programs)
         self.environment["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
+        self.environment["GOTRACEBACK"] = "none"  # So that the log of a crash ends with its reason.
         self._ports_file = self.folder / "ports"
 
     def ports(self) -> list[int]:
@@ -50,42 +53,48 @@ class _Temporal(Server):
 
     @contextmanager
     def start(self) -> Iterator[None]:
-        # Temporal takes any file for a complete database, even one that an interrupted first start left.
-        unfinished = self.folder / "first-start-unfinished"
-        if unfinished.exists() or not (self.folder / DATABASE_FILE).exists():
-            unfinished.touch()
-            for file in self.folder.glob(f"{DATABASE_FILE}*"):
-                file.unlink()
-        with self._serve_on_free_ports():
-            if unfinished.exists():
-                self._set_retention()
-                unfinished.unlink()
+        with ExitStack() as serving:
+            self._start_within(serving)
             yield
 
     def is_ready(self, pid: int) -> bool:
         # An answer alone could come from another home's server that took the port first.
         return _listening_ports(pid) >= set(self.ports()) and self._operate("namespace", "describe")
 
-    def _serve_on_free_ports(self) -> ExitStack:
-        serving = ExitStack()
-        while True:
-            port, ui_port = ports = _free_ports(self.ports())
-            self._ports_file.write_text(f"{port} {ui_port}\n")
-            argv: list[str | Path] = [
-                *(self.programs / "temporal", "server", "start-dev"),
-                f"--ip={LOOPBACK}",
-                f"--port={port}",
-                f"--ui-port={ui_port}",
-                f"--db-filename={DATABASE_FILE}",
-                "--dynamic-config-value=matching.enableFairness=true",
-            ]
-            try:
-                serving.enter_context(self.serve(argv, cwd=self.folder))
-            except StackError:
-                if _free_ports(ports) == ports:  # Otherwise another program won the race for one.
-                    raise
-            else:
-                return serving
+    # Another program can take a port between our choosing it and Temporal's binding it. Temporal then dies
+    # in several ways, not all of which name the cause.
+    @retry(
+        retry=retry_if_exception_type(StackError),
+        stop=stop_after_attempt(5) | stop_after_delay(30),
+        reraise=True,
+    )
+    def _start_within(self, serving: ExitStack) -> None:
+        serving.close()  # The server of a failed attempt may still be up.
+        # Temporal takes any file for a complete database, even one that an interrupted first start left.
+        unfinished = self.folder / "first-start-unfinished"
+        if unfinished.exists() or not (self.folder / DATABASE_FILE).exists():
+            unfinished.touch()
+            for file in self.folder.glob(f"{DATABASE_FILE}*"):
+                file.unlink()
+        serving.enter_context(self._serve_on_free_ports())
+        if unfinished.exists():
+            self._set_retention()
+            unfinished.unlink()
+
+    def _serve_on_free_ports(self) -> AbstractContextManager[None]:
+        port, ui_port = _free_ports(self.ports())
+        self._ports_file.write_text(f"{port} {ui_port}\n")
+        argv: list[str | Path] = [
+            *(self.programs / "temporal", "server", "start-dev"),
+            f"--ip={LOOPBACK}",
+            f"--port={port}",
+            f"--ui-port={ui_port}",
+            f"--db-filename={DATABASE_FILE}",
+            "--sqlite-pragma=journal_mode=WAL",
+            "--sqlite-pragma=synchronous=FULL",
+            "--dynamic-config-value=matching.enableFairness=true",
+        ]
+        return self.serve(argv, cwd=self.folder)
 
     def _set_retention(self) -> None:
         if not self._operate("namespace", "update", f"--retention={RETENTION}"):

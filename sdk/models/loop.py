@@ -180,6 +180,8 @@ class AskOut(BaseModel):
 
 class EpisodeIds(BaseModel):
     episode_ids: list[str]
+    created: int
+    """How many of them were new."""
 
 
 class MemoryIds(BaseModel):

@@ -1,0 +1,187 @@
+"""Reads a message as tokens, marking which values are the run's own and which the rule is about.
+
+In "Order A-4411: refunds over 200 EUR need approval (got 260)", `A-4411` is the run's own,
+`200` is demanded, and `(got 260)` is an aside that may differ from run to run.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import regex
+
+from afterwit.learning.words import STOP_WORDS, stem
+
+Kind = Literal["word", "mark", "id", "date", "number", "name", "text"]
+
+_MAX_OWN_DATA = 200_000
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_CAPITALIZED = r"\p{Lu}[\p{Ll}\p{M}]+(?:-?\p{Lu}[\p{Ll}\p{M}]+)*"
+_TOKEN = regex.compile(
+    rf"""(?P<space>\s*)(?:
+      (?P<text>"[^"\n]{{1,300}}"|“[^”\n]{{1,300}}”|`[^`\n]{{1,300}}`|(?<!\w)'[^'\n]{{1,300}}'(?!\w))
+    | (?P<date>\d{{4}}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*Z?)?|\d\d?/\d\d?/\d{{2,4}}|\d\d?:\d\d(?::\d\d)?
+        |{_MONTH}\ \d\d?(?:st|nd|rd|th)?\b)
+    | (?P<number>[$€£]?\d{{1,4}}(?:[.,]\d+)*(?:%|[a-zA-Z]{{1,2}})?(?![\w-]*\d)(?!\w))
+    | (?P<id>\[(?:EMAIL|CARD|SSN|PHONE|IBAN)\]|https?://\S*[\w/]|\#?\w+(?:[-./:@]\w+)*(?<=\d\S{{0,80}}|[_./@]\w{{1,80}})
+        |\p{{Lu}}{{6,}}\b)
+    | (?P<name>{_CAPITALIZED}(?:\ {_CAPITALIZED})*\b|(?!I\b)\p{{Lu}}+\b)
+    | (?P<word>\w+(?:['’]t\b)?)
+    | (?P<mark>\S))""",
+    regex.VERBOSE,
+)
+_MID_SENTENCE_NAME = regex.compile(rf"(?<=[^\s.!?] {{1,3}}|[\"'(]){_CAPITALIZED}")
+_ATOM = regex.compile(r"\w+(?:[-./:@,]\w+)*")
+_DEMAND = regex.compile(
+    r"\b(?:must|should|shall|never|always|only|needs?|requires?d?|expected|ha(?:s|ve) to|cannot|can't|may not"
+    r"|do(?:es)?(?: not|n't)|did(?: not|n't)|missing|lacks?|without|forbidden|allowed|limit|max(?:imum)?"
+    r"|min(?:imum)?|at (?:most|least)|exceeds?|use|include|add|keep|put|end with|start with)\b",
+    regex.IGNORECASE,
+)
+_BEFORE_LIMIT = regex.compile(
+    r"\b(?:over|under|above|below|within|than|most|least|up to|exceed(?:s|ed|ing)?|(?:limit|max|min|cap)\w*(?: is| of|:)?"
+    r"|before|after)\s*$",
+    regex.IGNORECASE,
+)
+_OBSERVATION = regex.compile(
+    r"\W*(?:but|got|found|was|were|saw|seen|actual(?:ly)?|received|instead|yours?|currently|here|this|it)\b",
+    regex.IGNORECASE,
+)
+_CLAUSE_BREAKS = frozenset(".;:,()[]|—–")
+
+
+@dataclass(frozen=True)
+class Token:
+    text: str
+    kind: Kind
+    spaced: bool = False
+    own: bool = False
+    """It comes from the run's own data."""
+    demanded: bool = False
+    """It stands where the rule says what it wants."""
+    aside: bool = False
+    """Its clause reports what was found, not what is wanted."""
+
+    @property
+    def is_value(self) -> bool:
+        return self.kind not in ("word", "mark")
+
+    @property
+    def key(self) -> str:
+        """What alignment compares: any value may stand in for any other."""
+        return "\0" if self.is_value else stem(self.text.lower())
+
+
+Statement = tuple[Token, ...]
+
+
+class OwnData:
+    """What a run was given: its task, its user's turns and its tools' results."""
+
+    def __init__(self, texts: Iterable[str | None]) -> None:
+        self._text = "\n".join(text[:_MAX_OWN_DATA] for text in texts if text)[: 5 * _MAX_OWN_DATA]
+
+    @cached_property
+    def _atoms(self) -> frozenset[str]:
+        whole = set(_ATOM.findall(self._text))
+        return frozenset(whole.union(*(regex.split(r"[-/:,]", atom) for atom in whole)))
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        return frozenset(n for n in _MID_SENTENCE_NAME.findall(self._text) if n.lower() not in self._atoms)
+
+    def has_name(self, text: str) -> bool:
+        """Whether capitalized words are known to be a name, and not just the start of a sentence."""
+        return text.partition(" ")[0] in self._names or (" " in text and text in self._text)
+
+    def has(self, token: Token) -> bool:
+        match token.kind:
+            case "name":
+                return not token.text.isupper() and not self._atoms.isdisjoint(token.text.split())
+            case "text":
+                return len(token.text) > 4 and token.text[1:-1] in self._text
+            case "number":
+                digits = regex.sub(r"[^\d.]|\.0+\b", "", token.text)
+                return not self._atoms.isdisjoint(
+                    (digits, f"{digits}.0", f"{digits}.00", token.text.lstrip("$€£"))
+                )
+            case "word":
+                return token.text in self._atoms and token.text.lower() not in STOP_WORDS
+            case _:
+                return token.kind != "mark" and token.text.lstrip("#") in self._text
+
+
+def states_a_rule(text: str) -> bool:
+    return bool(_DEMAND.search(text))
+
+
+def read(text: str, own_data: OwnData) -> Statement:
+    tokens: list[Token] = []
+    after_demand = False
+    for clause in _clauses(_tokenize(text, own_data)):
+        wording = spell(token if token.kind != "text" else replace(token, text="…") for token in clause)
+        observes = bool(tokens) and bool(_OBSERVATION.match(wording)) and not states_a_rule(wording)
+        continues = after_demand and tokens[-1].text in ":," and not observes
+        has_figure = any(token.kind in ("id", "date", "number") for token in clause)
+        aside = observes or (
+            has_figure and bool(tokens) and tokens[-1].text == "(" and not states_a_rule(wording)
+        )
+        for position, token in enumerate(clause):
+            before = spell(clause[max(0, position - 24) : position])
+            is_limit = token.kind in ("number", "date") and bool(_BEFORE_LIMIT.search(before))
+            wanted = is_limit or continues or states_a_rule(before)
+            own = own_data.has(token)
+            if token.kind in ("name", "text") and not own and not observes and not token.text.count(" "):
+                wanted = True  # "Field 'currency' is required" is about the field.
+            if is_limit and own and token.kind == "number":
+                own = wanted = False  # Perhaps a coincidence: shown for as long as every run agrees.
+            tokens.append(replace(token, own=own, demanded=wanted and not observes, aside=aside))
+        after_demand = continues or states_a_rule(wording)
+    return tuple(tokens)
+
+
+def spell(tokens: Iterable[Token]) -> str:
+    return "".join(f" {token.text}" if token.spaced else token.text for token in tokens).strip()
+
+
+def without_particulars(task: str) -> str:
+    """A task without the ids, amounts and full names that tell one task of a kind from the next."""
+    return spell(
+        token
+        for token in _tokenize(task, OwnData(()))
+        if token.kind not in ("date", "number")
+        and not (token.kind == "id" and regex.search(r"[\d\[]|^\p{Lu}+$", token.text))
+        and not (token.kind == "name" and " " in token.text)
+    )
+
+
+def _tokenize(text: str, own_data: OwnData) -> Iterator[Token]:
+    opens_sentence = True
+    for match in _TOKEN.finditer(text):
+        kind: Kind = match.lastgroup  # type: ignore[assignment]
+        value, spaced = match[kind], bool(match["space"])
+        first, _, rest = value.partition(" ")
+        # A capital at the start of a sentence shows no name, unless the run's data knows it as one.
+        if kind == "name" and opens_sentence and first.istitle() and not own_data.has_name(value):
+            yield Token(first, "word", spaced)
+            if rest:
+                yield Token(rest, "name", spaced=True)
+        else:
+            yield Token(value, kind, spaced)
+        opens_sentence = kind == "mark" and value in ".!?:-–—]|("
+
+
+def _clauses(tokens: Iterable[Token]) -> Iterator[list[Token]]:
+    """Runs of tokens, each ending with its punctuation; "but" opens a new one."""
+    clause: list[Token] = []
+    for token in tokens:
+        if token.text == "but" and clause:
+            yield clause
+            clause = []
+        clause.append(token)
+        if token.text in _CLAUSE_BREAKS:
+            yield clause
+            clause = []
+    if clause:
+        yield clause

@@ -1,0 +1,128 @@
+"""Pairs a tool's error with the later call that worked, and says what the fixes have in common."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from afterwit.learning.run import as_json, error_of
+from afterwit.models import ToolCall
+
+_MAX_FAILURES = 20
+_MAX_MESSAGE = 300
+_LOOKAHEAD = 30
+_TOOL_NAME = re.compile(r"[\w.:/ -]{1,80}")
+_FIELD_NAME = re.compile(r"[A-Za-z_-]{1,40}\d?")
+_SETTING = re.compile(r"[A-Za-z][A-Za-z/_-]{0,19}\d?|True|False")
+
+
+@dataclass(frozen=True)
+class Fix:
+    """How the call that worked differed from the one that failed."""
+
+    changed: tuple[str, ...]
+    """Paths of the arguments that differ."""
+    settings: tuple[tuple[str, str], ...] = ()
+    """Changed arguments whose new value is a plain word, such as a unit or a format."""
+    source: str | None = None
+    """The tool whose result held the new value or, if nothing changed, that ran in between."""
+
+
+@dataclass(frozen=True)
+class FailedCall:
+    call: ToolCall
+    message: str
+    fix: Fix | None
+
+
+def failed_calls(calls: Sequence[ToolCall]) -> list[FailedCall]:
+    """The last occurrence of each error, since that is the one nearest to its fix."""
+    errors = [error_of(call) for call in calls]
+    last: dict[tuple[str, str], int] = {}
+    for position, (call, error) in enumerate(zip(calls, errors, strict=True)):
+        if (message := _headline(error or "")) and _TOOL_NAME.fullmatch(call.name):
+            last[call.name, message] = position
+    failures = []
+    for (name, message), position in list(last.items())[:_MAX_FAILURES]:
+        nearby = range(max(0, position - _LOOKAHEAD), min(len(calls), position + _LOOKAHEAD))
+        worked = [
+            index for index in nearby if errors[index] is None and _TOOL_NAME.fullmatch(calls[index].name)
+        ]
+        retry = next((index for index in worked if index > position and calls[index].name == name), None)
+        fix = None
+        if retry is not None:
+            before = [calls[index] for index in worked if index < position and calls[index].name != name]
+            between = [calls[index] for index in worked if position < index < retry]
+            fix = _compare(calls[position], calls[retry], before, between)
+        failures.append(FailedCall(calls[position], message, fix))
+    return failures
+
+
+def advice(fixes: Sequence[Fix], *, settings_allowed: bool) -> str | None:
+    """What most of the fixes did, or None if they have nothing in common."""
+    changed = _usual(fix.changed for fix in fixes) or _usual(
+        {path.partition(".")[0] for path in fix.changed} for fix in fixes
+    )
+    source = next(iter(_usual([fix.source] if fix.source else [] for fix in fixes)), None)
+    if not changed:
+        if 2 * sum(not fix.changed for fix in fixes) <= len(fixes):
+            return None
+        return f"calling `{source}` first" if source else "trying the same call again"
+    settings = dict(set.intersection(*(set(fix.settings) for fix in fixes))) if settings_allowed else {}
+    steps = [f"setting `{path}` to `{settings[path]}`" for path in changed if path in settings]
+    if varying := [f"`{path}`" for path in changed if path not in settings][:3]:
+        steps.append(
+            f"changing {' and '.join(varying)}" + (f", using what `{source}` returned" if source else "")
+        )
+    return " and ".join(steps)
+
+
+def _usual(choices: Iterable[Iterable[str]]) -> list[str]:
+    sets = [set(choice) for choice in choices]
+    counts = Counter(item for items in sets for item in items)
+    return sorted(item for item, count in counts.items() if 2 * count > len(sets))
+
+
+def _headline(error: str) -> str:
+    lines = [line.strip() for line in error.strip().splitlines()] or [""]
+    line = lines[-1] if lines[0].startswith("Traceback") else lines[0]
+    return line if len(line) <= _MAX_MESSAGE else ""
+
+
+def _compare(failed: ToolCall, worked: ToolCall, before: list[ToolCall], between: list[ToolCall]) -> Fix:
+    old, new = _values(failed.arguments), _values(worked.arguments)
+    changed = sorted(path for path in old.keys() | new.keys() if old[path] != new[path])
+    if not changed:
+        return Fix((), source=next((call.name for call in reversed(between) if call.result), None))
+    fresh = {value for path in changed for value in new[path] if value not in old[path] and len(value) > 1}
+    pattern = re.compile(
+        "|".join(rf"(?<![\w.]){re.escape(value[:100])}(?:\.0+)?(?![\w.]\w)" for value in fresh)
+    )
+    sources = (
+        call.name for call in reversed(before + between) if fresh and pattern.search(call.result or "")
+    )
+    return Fix(
+        changed=tuple(changed),
+        settings=tuple((p, new[p][0]) for p in changed if len(new[p]) == 1 and _SETTING.fullmatch(new[p][0])),
+        source=next(sources, None),
+    )
+
+
+def _values(arguments: Any) -> defaultdict[str, list[str]]:
+    values: defaultdict[str, list[str]] = defaultdict(list)
+    for path, value in _leaves(as_json(arguments), ()):
+        values[".".join(path) or "arguments"].append(value)
+    return values
+
+
+def _leaves(value: Any, path: tuple[str, ...], depth: int = 0) -> Iterator[tuple[tuple[str, ...], str]]:
+    if isinstance(value, dict) and depth < 6:
+        for key, item in value.items():
+            # A key that is not a plain field name may be the user's data.
+            yield from _leaves(item, (*path, key) if _FIELD_NAME.fullmatch(key) else path, depth + 1)
+    elif isinstance(value, list) and depth < 6:
+        for item in value[:50]:
+            yield from _leaves(item, path, depth + 1)
+    else:
+        yield path, str(value)

@@ -1,0 +1,104 @@
+"""A topic is a kind of task. Lessons are filed under topics, and served to tasks that match them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import count
+
+from afterwit.learning.statement import without_particulars
+from afterwit.learning.words import STOP_WORDS, stem, terms
+
+MAX_EXAMPLES = 40
+"""A topic is described by this many of its newest tasks."""
+LESSONS_WEIGHT = 0.6
+"""How much an example's lessons count in its vector, beside its task."""
+_MAX_TASK = 1000
+_SAME_KIND = 0.6
+_NEAR_ENOUGH = 0.45
+_SAME_LESSONS_BONUS = 0.4
+_SMALL_TALK = frozenset(
+    """
+    able afternoon ago asap assist assistance away back day evening few get give go going good got hello help hey
+    hi hope hoping know last let like look looking make morning much need needs new next now number one out
+    please quick really right see sure take tell text thank thanks thing think today try trying two up want
+    wants way well
+    """.split()  # noqa: SIM905
+)
+_PLAIN_WORD = re.compile(r"(?<![\w<-])(?:^|(?<=[.!?] )|(?![A-ZÀ-Þ]))[^\W\d_]{3,20}(?![\w>-])")
+
+
+@dataclass(frozen=True)
+class Example:
+    """One task of a topic."""
+
+    gist: str
+    lessons: str
+    """What its run showed, if anything."""
+    user_id: str | None
+
+
+def gist(task: str | None) -> str:
+    return without_particulars((task or "")[:_MAX_TASK])
+
+
+def fit(similarity: float, share_of_known_lessons: float) -> float | None:
+    """How well a run fits a topic, if it does. Meeting the same complaints counts beside wording."""
+    score = similarity + _SAME_LESSONS_BONUS * share_of_known_lessons
+    return score if score >= _SAME_KIND else None
+
+
+def confirms(similarity: float) -> bool:
+    """Whether a successful task is near enough to count as an example: any task can succeed beside a lesson."""
+    return similarity >= _NEAR_ENOUGH
+
+
+def search_terms(examples: Sequence[Example]) -> list[str]:
+    """The topic's commonest terms, repeated by how typical they are."""
+    counts = Counter(term for example in examples for term in set(terms(example.gist)))
+    typical = [
+        term for term, n in counts.most_common(60) for _ in range(max(1, round(3 * n / len(examples))))
+    ]
+    in_lessons = Counter(term for example in examples for term in terms(example.lessons))
+    return typical + [term for term, _ in in_lessons.most_common(60)]
+
+
+def keywords(examples: Sequence[Example], rules: Sequence[str]) -> list[str]:
+    """The words that best describe a topic, among those that may be shown to every user."""
+    in_rules = _plain_words(" ".join(rules))
+    spelling: dict[str, str] = {}
+    tasks: Counter[str] = Counter()
+    users: dict[str, set[str | None]] = {}
+    for example in examples:
+        for root, word in _plain_words(example.gist).items():
+            spelling.setdefault(root, word)
+            tasks[root] += 1
+            users.setdefault(root, set()).add(example.user_id)
+    needed = min(2, len(examples))
+    shareable = [
+        root
+        for root in spelling
+        if root in in_rules or (tasks[root] >= needed and (None in users[root] or len(users[root]) > 1))
+    ]
+    shareable.sort(key=lambda root: -(tasks[root] + 0.5 * (root in in_rules)))
+    return [spelling[root] for root in shareable[:5]] or list(in_rules.values())[:5]
+
+
+def skill_name(tool: str | None, words: Sequence[str], taken: Collection[str]) -> str:
+    source = re.sub(r"(?<=[a-z])(?=[A-Z])", "-", tool) if tool else " ".join(words[:3])
+    ascii_only = unicodedata.normalize("NFKD", source).encode("ascii", "ignore").decode().lower()
+    base = "-".join(re.findall(r"[a-z0-9]+", ascii_only))[:56].strip("-")
+    base = base if len(base) > 1 else "lessons"
+    return next(name for n in count(1) if (name := base if n == 1 else f"{base}-{n}") not in taken)
+
+
+def skill_description(tool: str | None, words: Sequence[str]) -> str:
+    about = f"tasks about: {', '.join(words)}" if words else "tasks of one kind"
+    return f"Use before calling {tool}, in {about}." if tool else f"Use for {about}."
+
+
+def _plain_words(text: str) -> dict[str, str]:
+    """Words by their stems, without names, ids or small talk."""
+    words = (word.lower() for word in _PLAIN_WORD.findall(text))
+    return {stem(word): word for word in words if word not in STOP_WORDS and word not in _SMALL_TALK}

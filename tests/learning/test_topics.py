@@ -1,0 +1,25 @@
+import re
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterwit.learning.topics import Example, gist, keywords, skill_name
+
+
+def test_a_gist_drops_what_tells_one_task_of_a_kind_from_the_next():
+    assert gist("Refund $40 on order A-4411 to Ines Valadares by SEPA") == "Refund on order to by SEPA"
+
+
+def test_a_skill_is_described_only_by_words_that_users_have_in_common():
+    examples = [Example("Refund my dialysis order", "", "ines")] * 2 + [
+        Example("Refund the order to Omar", "", "omar")
+    ]
+    assert keywords(examples, ["Quote the policy"]) == ["refund", "order"]
+
+
+@given(st.none() | st.text(), st.lists(st.text()), st.sets(st.sampled_from(["lessons", "lessons-2"])))
+def test_a_learned_skills_name_is_valid_and_free(tool, words, taken):
+    name = skill_name(tool, words, taken)
+    assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name)
+    assert 2 <= len(name) <= 64
+    assert name not in taken

@@ -122,7 +122,8 @@ def read(text: str, own_data: OwnData) -> Statement:
     for clause in _clauses(_tokenize(text, own_data)):
         wording = spell(token if token.kind != "text" else replace(token, text="…") for token in clause)
         observes = bool(tokens) and bool(_OBSERVATION.match(wording)) and not states_a_rule(wording)
-        continues = after_demand and tokens[-1].text in ":," and not observes
+        only_values = all(token.kind != "word" or token.text in ("and", "or") for token in clause)
+        continues = after_demand and not observes and tokens[-1].text in (":," if only_values else ":")
         has_figure = any(token.kind in ("id", "date", "number") for token in clause)
         aside = observes or (
             has_figure and bool(tokens) and tokens[-1].text == "(" and not states_a_rule(wording)

@@ -60,21 +60,27 @@ def failed_calls(calls: Sequence[ToolCall]) -> list[FailedCall]:
 
 
 def advice(fixes: Sequence[Fix], *, settings_allowed: bool) -> str | None:
-    """What most of the fixes did, or None if they have nothing in common."""
-    changed = _usual(fix.changed for fix in fixes) or _usual(
-        {path.partition(".")[0] for path in fix.changed} for fix in fixes
+    """What most of the fixes did or, failing that, the two commonest ways; None if no two are alike."""
+    if changed := _usual(fix.changed for fix in fixes):
+        return _change(changed, fixes, settings_allowed)
+    ways = [
+        way for way, count in Counter(fix.changed for fix in fixes).most_common(2) if count > (len(fixes) > 1)
+    ]
+    return (
+        "; or ".join(_change(way, [f for f in fixes if f.changed == way], settings_allowed) for way in ways)
+        or None
     )
+
+
+def _change(changed: Sequence[str], fixes: Sequence[Fix], settings_allowed: bool) -> str:
     source = next(iter(_usual([fix.source] if fix.source else [] for fix in fixes)), None)
     if not changed:
-        if 2 * sum(not fix.changed for fix in fixes) <= len(fixes):
-            return None
         return f"calling `{source}` first" if source else "trying the same call again"
     settings = dict(set.intersection(*(set(fix.settings) for fix in fixes))) if settings_allowed else {}
     steps = [f"setting `{path}` to `{settings[path]}`" for path in changed if path in settings]
     if varying := [f"`{path}`" for path in changed if path not in settings][:3]:
-        steps.append(
-            f"changing {' and '.join(varying)}" + (f", using what `{source}` returned" if source else "")
-        )
+        using = f", using what `{source}` returned" if source else ""
+        steps.append(f"changing {' and '.join(varying)}{using}")
     return " and ".join(steps)
 
 

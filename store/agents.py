@@ -1,0 +1,46 @@
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select, union
+from sqlalchemy.dialects.postgresql import insert
+
+from afterwit.models.fields import SHARED_AGENT
+from afterwit.store.database import Tx
+from afterwit.store.tables import PENDING, agents, episodes, scopes
+
+
+@dataclass(frozen=True, slots=True)
+class StoredAgent:
+    last_cycle_at: datetime | None = None
+    failure_reason: str | None = None
+    failed_at: datetime | None = None
+
+
+def get(tx: Tx, agent_id: str) -> StoredAgent:
+    """An agent needs no creation step, so one with no row has the defaults."""
+    columns = (agents.c[name] for name in StoredAgent.__dataclass_fields__)
+    row = tx.connection.execute(select(*columns).where(tx.owns(agents, agent_id))).first()
+    return StoredAgent(*row or ())
+
+
+def ids(tx: Tx, *, limit: int, after: str | None) -> list[str]:
+    known = union(
+        select(agents.c.agent_id).where(tx.owns(agents)),
+        select(scopes.c.agent_id).where(tx.owns(scopes), scopes.c.agent_id != SHARED_AGENT),
+        select(episodes.c.agent_id).where(tx.owns(episodes), PENDING),
+    ).subquery()
+    query = select(known).where(known.c.agent_id > (after or "")).order_by(known.c.agent_id).limit(limit)
+    return list(tx.connection.scalars(query))
+
+
+def note_cycle(tx: Tx, agent_id: str) -> None:
+    _put(tx, agent_id, last_cycle_at=func.now())
+
+
+def note_failure(tx: Tx, agent_id: str, reason: str) -> None:
+    _put(tx, agent_id, failure_reason=reason, failed_at=func.now())
+
+
+def _put(tx: Tx, agent_id: str, **values: object) -> None:
+    statement = insert(agents).values(tenant_id=tx.tenant_id, agent_id=agent_id, **values)
+    tx.connection.execute(statement.on_conflict_do_update(constraint=agents.primary_key, set_=values))

@@ -1,0 +1,92 @@
+"""The connection pool, and the tenant-bound handle that every query takes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from pgvector.psycopg import register_vector
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Table,
+    create_engine,
+    event,
+    exc,
+    make_url,
+    select,
+)
+
+
+class DatabaseUnavailableError(Exception):
+    """Postgres could not do the work just now; the same work may succeed later."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tx:
+    connection: Connection
+    tenant_id: str
+
+    def owns(self, table: Table, agent_id: str | None = None) -> ColumnElement[bool]:
+        tenant = table.c.tenant_id == self.tenant_id
+        return tenant if agent_id is None else tenant & (table.c.agent_id == agent_id)
+
+
+def psycopg_url(url: str) -> URL:
+    return make_url(url).set(drivername="postgresql+psycopg")
+
+
+class Database:
+    def __init__(self, url: str, *, pool_size: int) -> None:
+        self._engine = create_engine(
+            psycopg_url(url),
+            isolation_level="AUTOCOMMIT",
+            pool_size=pool_size,
+            max_overflow=0,
+            pool_use_lifo=True,
+            hide_parameters=True,
+            connect_args={"connect_timeout": 5},
+        )
+        self._transactional = self._engine.execution_options(isolation_level="READ COMMITTED")
+        event.listen(self._engine, "connect", _prepare, insert=True)
+
+    @contextmanager
+    def transaction(self, tenant_id: str) -> Iterator[Tx]:
+        with _connect(self._transactional) as connection, connection.begin():
+            yield Tx(connection, tenant_id)
+
+    @contextmanager
+    def autocommit(self, tenant_id: str) -> Iterator[Tx]:
+        """For reads and one-statement writes, which need no round trips for BEGIN and COMMIT."""
+        with _connect(self._engine) as connection:
+            yield Tx(connection, tenant_id)
+
+    @contextmanager
+    def across_tenants(self) -> Iterator[Connection]:
+        """For the two questions that come before a tenant is known: whose key, and who has work."""
+        with _connect(self._engine) as connection:
+            yield connection
+
+    def ping(self) -> None:
+        with self.across_tenants() as connection:
+            connection.execute(select(1))
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+@contextmanager
+def _connect(engine: Engine) -> Iterator[Connection]:
+    try:
+        with engine.connect() as connection:
+            yield connection
+    except (exc.OperationalError, exc.TimeoutError) as error:
+        raise DatabaseUnavailableError("the database is unavailable") from error
+
+
+def _prepare(connection: Any, _: object) -> None:
+    connection.autocommit = True
+    connection.execute("SET TIME ZONE 'UTC'")
+    register_vector(connection)

@@ -1,0 +1,153 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Select, bindparam, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from afterwit.learning.labels import Label
+from afterwit.learning.run import Run
+from afterwit.models import Feedback, LabelSource, Lane
+from afterwit.store.database import Tx
+from afterwit.store.records import Stage
+from afterwit.store.scopes import ScopeKey
+from afterwit.store.tables import PENDING, episodes
+
+
+@dataclass(frozen=True, slots=True)
+class StoredEpisode:
+    id: str
+    agent_id: str
+    user_id: str | None
+    idempotency_key: str | None
+    session_id: str | None
+    recall_id: str | None
+    run: Run
+    occurred_at: datetime
+    created_at: datetime
+    lane: Lane
+    stage: Stage = Stage.recorded
+    feedback: Feedback | None = None
+    reason: str | None = None
+    reward: float | None = None
+    label_source: LabelSource | None = None
+    learned_at: datetime | None = None
+
+    @property
+    def scope(self) -> ScopeKey:
+        return ScopeKey.of(self.agent_id, self.user_id)
+
+
+_FIELDS = tuple(StoredEpisode.__dataclass_fields__)
+_WRITTEN = _FIELDS[: _FIELDS.index("stage") + 1]
+_INSERT = insert(episodes).on_conflict_do_nothing().returning(episodes.c.id)
+_BY_KEY = select(episodes.c.id).where(
+    *(episodes.c[name] == bindparam(name) for name in ("tenant_id", "agent_id", "user_id", "idempotency_key"))
+)
+
+
+def add(tx: Tx, batch: Sequence[StoredEpisode]) -> list[str]:
+    """Each episode's id, or that of the earlier one with its idempotency key."""
+    rows = [
+        {name: getattr(episode, name) for name in _WRITTEN}
+        | episode.scope._asdict()
+        | {"tenant_id": tx.tenant_id}
+        for episode in batch
+    ]
+    # Two batches that share keys must claim them in one order, or each waits for the other.
+    ordered = sorted(rows, key=lambda row: (row["agent_id"], row["user_id"], row["idempotency_key"] or ""))
+    inserted = set(tx.connection.scalars(_INSERT, ordered))
+    return [
+        row["id"] if row["id"] in inserted else tx.connection.execute(_BY_KEY, row).scalar_one()
+        for row in rows
+    ]
+
+
+def get(tx: Tx, episode_id: str, *, lock: bool = False) -> StoredEpisode | None:
+    query = _select(tx).where(episodes.c.id == episode_id)
+    return next(iter(_load(tx, query.with_for_update(key_share=True) if lock else query)), None)
+
+
+def latest(tx: Tx, agent_id: str, session_id: str) -> StoredEpisode | None:
+    query = _select(tx, agent_id).where(episodes.c.session_id == session_id)
+    return next(iter(_load(tx, query.order_by(episodes.c.id.desc()).limit(1))), None)
+
+
+def oldest_ids(tx: Tx, agent_id: str, lane: Lane, stage: Stage, limit: int) -> list[str]:
+    query = select(episodes.c.id).where(
+        tx.owns(episodes, agent_id), episodes.c.stage == stage, episodes.c.lane == lane
+    )
+    return list(tx.connection.scalars(query.order_by(episodes.c.id).limit(limit)))
+
+
+def claim(tx: Tx, ids: Sequence[str], stage: Stage) -> list[StoredEpisode]:
+    """Locks those of the episodes that are still at this stage; a repeated step finds none."""
+    query = _select(tx).where(episodes.c.id.in_(ids), episodes.c.stage == stage)
+    return _load(tx, query.order_by(episodes.c.id).with_for_update(key_share=True))
+
+
+def move(tx: Tx, ids: Sequence[str], stage: Stage, *, reason: str | None = None) -> None:
+    learned_at = func.now() if stage is Stage.learned else None
+    _update(tx, ids, stage=stage, reason=reason, learned_at=learned_at)
+
+
+def set_labels(tx: Tx, labels: dict[str, Label | None]) -> None:
+    rows = [
+        {"episode_id": key, "reward": label and label.reward, "label_source": label and label.source}
+        for key, label in labels.items()
+    ]
+    tx.connection.execute(
+        update(episodes).where(tx.owns(episodes), episodes.c.id == bindparam("episode_id")), rows
+    )
+
+
+def set_feedback(tx: Tx, episode_id: str, feedback: Feedback) -> None:
+    """New feedback sends the episode through learning again, ahead of any backfill."""
+    _update(
+        tx,
+        [episode_id],
+        feedback=feedback,
+        stage=Stage.recorded,
+        lane=Lane.live,
+        reason=None,
+        learned_at=None,
+    )
+
+
+def pending_by_lane(tx: Tx, agent_id: str, *, at_most: int) -> dict[Lane, int]:
+    def count(lane: Lane) -> Any:
+        waiting = (
+            select(1).where(tx.owns(episodes, agent_id), PENDING, episodes.c.lane == lane).limit(at_most)
+        )
+        return select(func.count()).select_from(waiting.subquery()).scalar_subquery()
+
+    return dict(zip(Lane, tx.connection.execute(select(*map(count, Lane))).one(), strict=True))
+
+
+def count_by_stage(tx: Tx, agent_id: str) -> dict[tuple[str, str], int]:
+    query = select(episodes.c.stage, episodes.c.lane, func.count()).where(tx.owns(episodes, agent_id))
+    rows = tx.connection.execute(query.group_by(episodes.c.stage, episodes.c.lane))
+    return {(stage, lane): count for stage, lane, count in rows}
+
+
+def agents_with_work(connection: Connection, limit: int) -> list[tuple[str, str]]:
+    waiting = select(episodes.c.tenant_id, episodes.c.agent_id).where(PENDING).distinct().subquery()
+    # At random, so that no agent is always beyond the limit.
+    rows = connection.execute(select(waiting).order_by(func.random()).limit(limit))
+    return [(tenant_id, agent_id) for tenant_id, agent_id in rows]
+
+
+def _select(tx: Tx, agent_id: str | None = None) -> Select[*tuple[Any, ...]]:
+    return select(*(episodes.c[name] for name in _FIELDS)).where(tx.owns(episodes, agent_id))
+
+
+def _load(tx: Tx, query: Select[*tuple[Any, ...]]) -> list[StoredEpisode]:
+    return [
+        StoredEpisode(**{**row, "user_id": row["user_id"] or None, "stage": Stage(row["stage"])})
+        for row in tx.connection.execute(query).mappings()
+    ]
+
+
+def _update(tx: Tx, ids: Sequence[str], **values: object) -> None:
+    tx.connection.execute(update(episodes).where(tx.owns(episodes), episodes.c.id.in_(ids)).values(values))

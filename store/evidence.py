@@ -1,0 +1,69 @@
+"""One row for each run and each block that it used. Counts and rates are derived from these."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from afterwit.learning.labels import Label
+from afterwit.store.database import Tx
+from afterwit.store.tables import evidence
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    episode_id: str
+    block_id: str
+    rule_ids: Sequence[str]
+    label: Label | None
+
+
+@dataclass(slots=True)
+class Tally:
+    uses: int = 0
+    labelled: int = 0
+    total_reward: float = 0.0
+    rule_uses: Counter[str] = field(default_factory=Counter)
+
+
+def put(tx: Tx, agent_id: str, uses: Sequence[Use]) -> None:
+    """A later label replaces the earlier one."""
+    if not uses:
+        return
+    statement = insert(evidence)
+    tx.connection.execute(
+        statement.on_conflict_do_update(
+            constraint=evidence.primary_key,
+            set_={"reward": statement.excluded.reward, "label_source": statement.excluded.label_source},
+        ),
+        [
+            {
+                "tenant_id": tx.tenant_id,
+                "agent_id": agent_id,
+                "episode_id": use.episode_id,
+                "block_id": use.block_id,
+                "rule_ids": use.rule_ids,
+                "reward": use.label and use.label.reward,
+                "label_source": use.label and use.label.source,
+            }
+            for use in uses
+        ],
+    )
+
+
+def tally(tx: Tx, block_ids: Sequence[str]) -> defaultdict[str, Tally]:
+    groups = (evidence.c.block_id, evidence.c.rule_ids)
+    query = select(*groups, func.count(), func.count(evidence.c.reward), func.sum(evidence.c.reward))
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    rows = tx.connection.execute(
+        query.where(tx.owns(evidence), evidence.c.block_id.in_(block_ids)).group_by(*groups)
+    )
+    for block_id, rule_ids, uses, labelled, total_reward in rows:
+        block = tallies[block_id]
+        block.uses += uses
+        block.labelled += labelled
+        block.total_reward += total_reward or 0.0
+        block.rule_uses.update(dict.fromkeys(rule_ids, uses))
+    return tallies

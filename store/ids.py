@@ -1,0 +1,7 @@
+import secrets
+import time
+
+
+def new_id(prefix: str) -> str:
+    """An id that sorts by the time when it was made, so that lists can page by it."""
+    return f"{prefix}_{time.time_ns():016x}{secrets.token_hex(8)}"

@@ -1,0 +1,136 @@
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, exists, func, insert, or_, select, update
+
+from afterwit.models import MemoryKind
+from afterwit.store.database import Tx
+from afterwit.store.scopes import ScopeKey, Searchable
+from afterwit.store.tables import CURRENT, memories
+
+DEFAULT_CONFIDENCE = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class StoredMemory:
+    id: str
+    agent_id: str
+    user_id: str
+    kind: MemoryKind
+    content: str
+    content_key: str
+    valid_from: datetime
+    invalid_at: datetime | None = None
+    superseded_by: str | None = None
+    confidence: float = DEFAULT_CONFIDENCE
+    sources: Sequence[str] = ()
+    topic_id: str | None = None
+    pattern: str | None = None
+
+    @property
+    def scope(self) -> ScopeKey:
+        return ScopeKey(self.agent_id, self.user_id)
+
+
+_FIELDS = tuple(StoredMemory.__dataclass_fields__)
+_COLUMNS = tuple(memories.c[name] for name in _FIELDS)
+
+
+def add(tx: Tx, batch: Sequence[tuple[StoredMemory, Searchable]], revision: int) -> None:
+    rows = [
+        {name: getattr(memory, name) for name in _FIELDS}
+        | {"tenant_id": tx.tenant_id, "sources": list(memory.sources)}
+        | searchable.columns(revision)
+        for memory, searchable in batch
+    ]
+    if rows:
+        tx.connection.execute(insert(memories), rows)
+
+
+def change(tx: Tx, memory_id: str, revision: int, **values: object) -> None:
+    where = (tx.owns(memories), memories.c.id == memory_id)
+    tx.connection.execute(update(memories).where(*where).values(revision=revision, **values))
+
+
+def close(tx: Tx, memory: StoredMemory, at: datetime, successor_id: str | None, revision: int) -> None:
+    change(tx, memory.id, revision, invalid_at=max(at, memory.valid_from), superseded_by=successor_id)
+
+
+def get(tx: Tx, memory_id: str) -> StoredMemory | None:
+    return next(iter(_load(tx, memories.c.id == memory_id)), None)
+
+
+def current_by_content(tx: Tx, scope: ScopeKey, content_keys: Collection[str]) -> dict[str, StoredMemory]:
+    found = _load(tx, _in_scope(scope), CURRENT, memories.c.content_key.in_(content_keys))
+    return {memory.content_key: memory for memory in found}
+
+
+def current_lessons(tx: Tx, pattern: str, user_ids: Collection[str]) -> list[StoredMemory]:
+    return _load(tx, CURRENT, memories.c.pattern == pattern, memories.c.user_id.in_(user_ids))
+
+
+def has_neighbour_between(
+    tx: Tx, memory: StoredMemory, like: Searchable, until: datetime, similarity: float
+) -> bool:
+    """Whether something this close in meaning was said after the memory and before `until`."""
+    comparable = (
+        select(memories.c.embedding.cosine_distance(like.embedding).label("distance"))
+        .where(tx.owns(memories), _in_scope(memory.scope), CURRENT, memories.c.valid_from > memory.valid_from)
+        .where(memories.c.valid_from < until, memories.c.embedding_model == like.embedding_model)
+        .order_by(memories.c.revision.desc())
+        .limit(1000)
+        .subquery()
+    )
+    return bool(tx.connection.scalar(select(exists().where(comparable.c.distance <= 1 - similarity))))
+
+
+def page(
+    tx: Tx,
+    agent_id: str,
+    *,
+    user_id: str | None,
+    kind: MemoryKind | None,
+    as_of: datetime | None,
+    include_history: bool,
+    limit: int,
+    after: str | None,
+) -> list[StoredMemory]:
+    query = select(*_COLUMNS).where(tx.owns(memories, agent_id))
+    if user_id is not None:
+        query = query.where(memories.c.user_id == user_id)
+    if kind is not None:
+        query = query.where(memories.c.kind == kind)
+    if as_of is not None:
+        query = query.where(memories.c.valid_from <= as_of)
+    if not include_history:
+        query = query.where(or_(CURRENT, memories.c.invalid_at > (as_of or func.now())))
+    if after is not None:
+        query = query.where(memories.c.id < after)
+    return [
+        StoredMemory(*row) for row in tx.connection.execute(query.order_by(memories.c.id.desc()).limit(limit))
+    ]
+
+
+def count_current(tx: Tx, agent_id: str) -> int:
+    return tx.connection.execute(
+        select(func.count()).where(tx.owns(memories, agent_id), CURRENT)
+    ).scalar_one()
+
+
+def changed_since(tx: Tx, scope: ScopeKey, revision: int) -> Iterator[tuple[StoredMemory, Searchable]]:
+    query = select(*_COLUMNS, memories.c.terms, memories.c.embedding, memories.c.embedding_model).where(
+        tx.owns(memories), _in_scope(scope), memories.c.revision > revision
+    )
+    for row in tx.connection.execute(query.order_by(memories.c.id)):
+        yield StoredMemory(*row[:-3]), Searchable(*row[-3:])
+
+
+def _in_scope(scope: ScopeKey) -> ColumnElement[bool]:
+    return (memories.c.agent_id == scope.agent_id) & (memories.c.user_id == scope.user_id)
+
+
+def _load(tx: Tx, *conditions: Any) -> list[StoredMemory]:
+    query = select(*_COLUMNS).where(tx.owns(memories), *conditions)
+    return [StoredMemory(*row) for row in tx.connection.execute(query)]

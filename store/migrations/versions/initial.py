@@ -1,0 +1,243 @@
+"""The initial schema."""
+
+import sqlalchemy as sa
+from alembic import op
+from pgvector.sqlalchemy import VECTOR
+
+revision = "0001"
+down_revision = None
+
+ID = sa.Text(collation="C")
+
+
+def upgrade() -> None:
+    op.execute("CREATE EXTENSION IF NOT EXISTS vector")
+    op.create_table(
+        "agents",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("last_cycle_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("failure_reason", sa.Text(), nullable=True),
+        sa.Column("failed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("tenant_id", "agent_id", name=op.f("agents_pk")),
+    )
+    op.create_table(
+        "api_keys",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("permissions", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("secret_hash", ID, nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.Column("last_used_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("api_keys_pk")),
+    )
+    op.create_index("api_keys_by_secret", "api_keys", ["secret_hash"], unique=True)
+    op.create_table(
+        "episodes",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("user_id", ID, nullable=False),
+        sa.Column("idempotency_key", ID, nullable=True),
+        sa.Column("session_id", ID, nullable=True),
+        sa.Column("recall_id", ID, nullable=True),
+        sa.Column("run", sa.JSON(), nullable=False),
+        sa.Column("feedback", sa.JSON(), nullable=True),
+        sa.Column("occurred_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.Column("lane", ID, nullable=False),
+        sa.Column("stage", ID, nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("reward", sa.Double(), nullable=True),
+        sa.Column("label_source", sa.Text(), nullable=True),
+        sa.Column("learned_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("episodes_pk")),
+    )
+    op.create_index(
+        "episodes_by_session",
+        "episodes",
+        ["tenant_id", "agent_id", "session_id", "id"],
+        postgresql_where=sa.text("session_id IS NOT NULL"),
+    )
+    op.create_index("episodes_by_stage", "episodes", ["tenant_id", "agent_id", "stage", "lane", "id"])
+    op.create_index(
+        "episodes_once", "episodes", ["tenant_id", "agent_id", "user_id", "idempotency_key"], unique=True
+    )
+    op.create_index(
+        "episodes_pending",
+        "episodes",
+        ["tenant_id", "agent_id"],
+        postgresql_where=sa.text("stage IN ('recorded', 'harvested', 'reflected')"),
+    )
+    op.create_table(
+        "evidence",
+        sa.Column("episode_id", ID, nullable=False),
+        sa.Column("block_id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("rule_ids", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("reward", sa.Double(), nullable=True),
+        sa.Column("label_source", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("episode_id", "block_id", name=op.f("evidence_pk")),
+    )
+    op.create_index("evidence_by_block", "evidence", ["block_id"])
+    op.create_table(
+        "memories",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("user_id", ID, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.Column("content_key", ID, nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=False),
+        sa.Column("valid_from", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("invalid_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("superseded_by", ID, nullable=True),
+        sa.Column("sources", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("topic_id", ID, nullable=True),
+        sa.Column("pattern", ID, nullable=True),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.Column("embedding", VECTOR(), nullable=True),
+        sa.Column("embedding_model", sa.Text(), nullable=True),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("memories_pk")),
+    )
+    op.create_index("memories_by_agent", "memories", ["tenant_id", "agent_id", "id"])
+    op.create_index(
+        "memories_by_pattern",
+        "memories",
+        ["pattern", "user_id"],
+        postgresql_where=sa.text("pattern IS NOT NULL"),
+    )
+    op.create_index("memories_by_revision", "memories", ["tenant_id", "agent_id", "user_id", "revision"])
+    op.create_index(
+        "memories_once",
+        "memories",
+        ["tenant_id", "agent_id", "user_id", "content_key"],
+        unique=True,
+        postgresql_where=sa.text("invalid_at IS NULL"),
+    )
+    op.create_table(
+        "recalls",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("user_id", ID, nullable=False),
+        sa.Column("query", sa.Text(), nullable=False),
+        sa.Column("served", sa.JSON(), nullable=False),
+        sa.Column("episode_id", ID, nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("recalls_pk")),
+    )
+    op.create_table(
+        "scopes",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("user_id", ID, nullable=False),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("purged_at_version", sa.BigInteger(), server_default="0", nullable=False),
+        sa.PrimaryKeyConstraint("tenant_id", "agent_id", "user_id", name=op.f("scopes_pk")),
+    )
+    op.create_table(
+        "skills",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("name", ID, nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.Column("rules", sa.JSON(), nullable=False),
+        sa.Column("dismissed", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("tags", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("pinned", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("topic_id", ID, nullable=True),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.Column("embedding", VECTOR(), nullable=True),
+        sa.Column("embedding_model", sa.Text(), nullable=True),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.Column("updated_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("skills_pk")),
+    )
+    op.create_index("skills_by_name", "skills", ["tenant_id", "agent_id", "name"], unique=True)
+    op.create_index("skills_by_revision", "skills", ["tenant_id", "agent_id", "revision"])
+    op.create_table(
+        "skill_versions",
+        sa.Column("skill_id", ID, nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("changeset_id", ID, nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.Column("rules", sa.JSON(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["skill_id"], ["skills.id"], name=op.f("skill_versions_skill_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("skill_id", "version", name=op.f("skill_versions_pk")),
+    )
+    op.create_table(
+        "topics",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("tool", ID, nullable=True),
+        sa.Column("skill_id", ID, nullable=True),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.Column("embedding", VECTOR(), nullable=True),
+        sa.Column("embedding_model", sa.Text(), nullable=True),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["skill_id"], ["skills.id"], name=op.f("topics_skill_id_fk"), ondelete="SET NULL"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("topics_pk")),
+    )
+    op.create_index("topics_by_revision", "topics", ["tenant_id", "agent_id", "revision"])
+    op.create_table(
+        "examples",
+        sa.Column("topic_id", ID, nullable=False),
+        sa.Column("episode_id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("user_id", ID, nullable=False),
+        sa.Column("gist", sa.Text(), nullable=False),
+        sa.Column("lessons", sa.Text(), nullable=False),
+        sa.Column("embedding", VECTOR(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["episode_id"], ["episodes.id"], name=op.f("examples_episode_id_fk"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["topic_id"], ["topics.id"], name=op.f("examples_topic_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("topic_id", "episode_id", name=op.f("examples_pk")),
+    )
+    op.create_index("examples_by_episode", "examples", ["episode_id"])
+    op.create_table(
+        "findings",
+        sa.Column("episode_id", ID, nullable=False),
+        sa.Column("text_key", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("user_id", ID, nullable=False),
+        sa.Column("topic_id", ID, nullable=False),
+        sa.Column("signature", ID, nullable=False),
+        sa.Column("pattern", ID, nullable=False),
+        sa.Column("task_key", ID, nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("finding", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["episode_id"], ["episodes.id"], name=op.f("findings_episode_id_fk"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["topic_id"], ["topics.id"], name=op.f("findings_topic_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("episode_id", "text_key", name=op.f("findings_pk")),
+    )
+    op.create_index("findings_by_pattern", "findings", ["pattern", "episode_id"])
+    op.create_index("findings_by_signature", "findings", ["tenant_id", "agent_id", "signature", "episode_id"])
+    op.create_index("findings_by_topic", "findings", ["topic_id", "episode_id"])

@@ -1,0 +1,44 @@
+"""The typed values inside `json` columns."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from afterwit.learning.skill_document import Rule
+from afterwit.models import Section
+
+
+class Stage(StrEnum):
+    """How far an episode has come. Each step commits its result and the next stage together."""
+
+    recorded = "recorded"
+    harvested = "harvested"
+    reflected = "reflected"
+    learned = "learned"
+    set_aside = "set_aside"
+
+
+@dataclass(frozen=True)
+class StoredRule:
+    id: str
+    section: Section
+    content: str
+    issue: str = ""
+    keywords: tuple[str, ...] = ()
+    pattern: str | None = None
+    """The pattern of findings that it was learned from; None if a person wrote it."""
+    sources: tuple[str, ...] = ()
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(self.id, self.section, self.content)
+
+
+@dataclass(frozen=True)
+class Served:
+    """What one recall gave the agent."""
+
+    skills: dict[str, list[str]]
+    """Skill ids, each with the ids of the rules shown."""
+    listed: list[str]
+    memories: list[str]
+    topic: str | None

@@ -1,0 +1,79 @@
+"""A scope is what one agent knows for all its users, or for one. Its version counts its changes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select
+from sqlalchemy.dialects.postgresql import insert
+
+from afterwit.models.fields import SHARED_AGENT
+from afterwit.store.database import Tx
+from afterwit.store.tables import EVERYONE, scopes
+from afterwit.store.types import Vector
+
+
+class ScopeKey(NamedTuple):
+    agent_id: str
+    user_id: str = EVERYONE
+
+    @classmethod
+    def of(cls, agent_id: str, user_id: str | None) -> "ScopeKey":
+        return cls(agent_id, user_id or EVERYONE)
+
+
+class Version(NamedTuple):
+    current: int
+    purged_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Searchable:
+    """The columns by which a row is found."""
+
+    terms: str
+    embedding: Vector | None
+    embedding_model: str | None
+
+    def columns(self, revision: int) -> dict[str, object]:
+        return {
+            "terms": self.terms,
+            "embedding": self.embedding,
+            "embedding_model": self.embedding_model,
+            "revision": revision,
+        }
+
+
+_VISIBLE = select(scopes.c.agent_id, scopes.c.user_id, scopes.c.version, scopes.c.purged_at_version).where(
+    scopes.c.tenant_id == bindparam("tenant_id"),
+    scopes.c.agent_id.in_([bindparam("agent_id"), SHARED_AGENT]),
+    scopes.c.user_id.in_([bindparam("user_id"), EVERYONE]),
+)
+
+
+def visible_from(tx: Tx, scope: ScopeKey) -> dict[ScopeKey, Version]:
+    """The scopes that hold anything for this agent and user."""
+    rows = tx.connection.execute(_VISIBLE, {"tenant_id": tx.tenant_id, **scope._asdict()})
+    return {ScopeKey(agent, user): Version(version, purged) for agent, user, version, purged in rows}
+
+
+def advance(tx: Tx, keys: Iterable[ScopeKey]) -> dict[ScopeKey, int]:
+    """Locks the scopes until the transaction ends, and gives the revision for what it writes in each.
+
+    The lock makes revisions commit in order, so an index that has read up to one has missed none before it.
+    Scopes are always locked in sorted order, which rules out deadlock.
+    """
+    rows = [{"tenant_id": tx.tenant_id, **key._asdict(), "version": 1} for key in sorted(set(keys))]
+    if not rows:
+        return {}
+    statement = insert(scopes).values(rows)
+    bumped = tx.connection.execute(
+        statement.on_conflict_do_update(
+            constraint=scopes.primary_key, set_={"version": scopes.c.version + 1}
+        ).returning(scopes.c.agent_id, scopes.c.user_id, scopes.c.version)
+    )
+    return {ScopeKey(agent, user): version for agent, user, version in bumped}
+
+
+def advance_one(tx: Tx, key: ScopeKey) -> int:
+    return advance(tx, [key])[key]

@@ -1,0 +1,139 @@
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, exists, func, or_, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from afterwit.models.fields import SHARED_AGENT
+from afterwit.store.database import Tx
+from afterwit.store.ids import new_id
+from afterwit.store.records import StoredRule
+from afterwit.store.scopes import Searchable
+from afterwit.store.tables import skill_versions, skills
+
+Status = Literal["active", "stale", "archived"]
+
+
+@dataclass(frozen=True)
+class StoredSkill:
+    id: str
+    agent_id: str
+    name: str
+    description: str
+    document: str
+    rules: tuple[StoredRule, ...]
+    version: int
+    created_at: datetime
+    updated_at: datetime
+    status: Status = "active"
+    pinned: bool = False
+    tags: Sequence[str] = ()
+    dismissed: Sequence[str] = ()
+    topic_id: str | None = None
+
+
+_FIELDS = tuple(StoredSkill.__dataclass_fields__)
+_COLUMNS = tuple(skills.c[name] for name in _FIELDS)
+
+
+def put_version(
+    tx: Tx, skill: StoredSkill, searchable: Searchable, revision: int, *, source: str, actor: str
+) -> str:
+    """Makes this the skill's current version, and gives the id of the change."""
+    row = {name: getattr(skill, name) for name in _FIELDS} | searchable.columns(revision)
+    row |= {"tenant_id": tx.tenant_id, "tags": list(skill.tags), "dismissed": list(skill.dismissed)}
+    upsert = insert(skills)
+    replacement = {name: upsert.excluded[name] for name in row}
+    tx.connection.execute(upsert.on_conflict_do_update(constraint=skills.primary_key, set_=replacement), row)
+    changeset_id = new_id("cs")
+    tx.connection.execute(
+        insert(skill_versions).values(
+            skill_id=skill.id,
+            version=skill.version,
+            tenant_id=tx.tenant_id,
+            changeset_id=changeset_id,
+            document=skill.document,
+            rules=skill.rules,
+            source=source,
+            created_by=actor,
+            created_at=skill.updated_at,
+        )
+    )
+    return changeset_id
+
+
+def change(tx: Tx, skill_id: str, revision: int, **values: object) -> None:
+    """For what is not part of the document, and so makes no version."""
+    where = (tx.owns(skills), skills.c.id == skill_id)
+    tx.connection.execute(update(skills).where(*where).values(revision=revision, **values))
+
+
+def get(tx: Tx, skill_id: str) -> StoredSkill | None:
+    return next(iter(_load(tx, skills.c.id == skill_id)), None)
+
+
+def owned(tx: Tx, agent_id: str, name: str) -> StoredSkill | None:
+    return next(iter(_load(tx, skills.c.agent_id == agent_id, skills.c.name == name)), None)
+
+
+def named(tx: Tx, agent_id: str, names: Collection[str]) -> list[StoredSkill]:
+    return _load(tx, _visible_to(agent_id), skills.c.name.in_(names))
+
+
+def names(tx: Tx, agent_id: str) -> set[str]:
+    return set(tx.connection.scalars(select(skills.c.name).where(tx.owns(skills), _visible_to(agent_id))))
+
+
+def page(tx: Tx, agent_id: str, *, status: Status | None, limit: int, after: str | None) -> list[StoredSkill]:
+    query = select(*_COLUMNS).where(tx.owns(skills), _visible_to(agent_id))
+    if status is not None:
+        query = query.where(skills.c.status == status)
+    if after is not None:
+        last = skills.alias()
+        query = query.where(
+            skills.c.name
+            > select(last.c.name)
+            .where(last.c.tenant_id == tx.tenant_id, last.c.id == after)
+            .scalar_subquery()
+        )
+    return [StoredSkill(*row) for row in tx.connection.execute(query.order_by(skills.c.name).limit(limit))]
+
+
+def count_served(tx: Tx, agent_id: str) -> int:
+    query = select(func.count()).where(tx.owns(skills), _visible_to(agent_id), skills.c.status != "archived")
+    return tx.connection.execute(query).scalar_one()
+
+
+def version_at(tx: Tx, skill_id: str, moment: datetime) -> tuple[int, str, tuple[StoredRule, ...]]:
+    versions = skill_versions.c
+    query = select(versions.version, versions.document, versions.rules).where(
+        tx.owns(skill_versions), versions.skill_id == skill_id, versions.created_at <= moment
+    )
+    version, document, rules = tx.connection.execute(query.order_by(versions.version.desc()).limit(1)).one()
+    return version, document, rules
+
+
+def changed_since(tx: Tx, agent_id: str, revision: int) -> Iterator[tuple[StoredSkill, Searchable]]:
+    query = select(*_COLUMNS, skills.c.terms, skills.c.embedding, skills.c.embedding_model).where(
+        tx.owns(skills, agent_id), skills.c.revision > revision
+    )
+    for row in tx.connection.execute(query.order_by(skills.c.id)):
+        yield StoredSkill(*row[:-3]), Searchable(*row[-3:])
+
+
+def _visible_to(agent_id: str) -> ColumnElement[bool]:
+    """An agent's own skills, and the tenant's shared ones that it has not overridden."""
+    own = skills.alias()
+    overridden = exists().where(
+        own.c.tenant_id == skills.c.tenant_id, own.c.agent_id == agent_id, own.c.name == skills.c.name
+    )
+    return or_(skills.c.agent_id == agent_id, (skills.c.agent_id == SHARED_AGENT) & ~overridden)
+
+
+def _load(tx: Tx, *conditions: Any) -> list[StoredSkill]:
+    return [
+        StoredSkill(*row)
+        for row in tx.connection.execute(select(*_COLUMNS).where(tx.owns(skills), *conditions))
+    ]

@@ -1,0 +1,87 @@
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from sqlalchemy import func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from afterwit.learning.topics import MAX_EXAMPLES, Example
+from afterwit.store.database import Tx
+from afterwit.store.ids import new_id
+from afterwit.store.scopes import Searchable
+from afterwit.store.tables import EVERYONE, examples, topics
+from afterwit.store.types import Vector
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    id: str
+    tool: str | None
+    skill_id: str | None
+
+
+_COLUMNS = (topics.c.id, topics.c.tool, topics.c.skill_id)
+
+
+def add(tx: Tx, agent_id: str, tool: str | None) -> str:
+    topic_id = new_id("top")
+    row = {"id": topic_id, "tenant_id": tx.tenant_id, "agent_id": agent_id, "tool": tool}
+    tx.connection.execute(insert(topics), row | {"terms": "", "revision": 0})
+    return topic_id
+
+
+def change(tx: Tx, topic_id: str, **values: object) -> None:
+    tx.connection.execute(update(topics).where(tx.owns(topics), topics.c.id == topic_id).values(values))
+
+
+def get(tx: Tx, topic_id: str) -> Topic:
+    return Topic(
+        *tx.connection.execute(select(*_COLUMNS).where(tx.owns(topics), topics.c.id == topic_id)).one()
+    )
+
+
+def of_tool(tx: Tx, agent_id: str, tool: str) -> str | None:
+    query = select(topics.c.id).where(tx.owns(topics, agent_id), topics.c.tool == tool)
+    return tx.connection.scalars(query).first()
+
+
+def similarities(tx: Tx, agent_id: str, to: Searchable, *, also: Collection[str]) -> dict[str, float]:
+    """Cosine similarity to the nearest topic that is not about a tool, and to those named."""
+    distance = topics.c.embedding.cosine_distance(to.embedding)
+    comparable = select(topics.c.id, 1 - distance).where(
+        tx.owns(topics, agent_id), topics.c.embedding_model == to.embedding_model
+    )
+    nearest = comparable.where(topics.c.tool.is_(None)).order_by(distance).limit(1)
+    rows = tx.connection.execute(nearest.union(comparable.where(topics.c.id.in_(also))))
+    return dict.fromkeys(also, 0.0) | {topic_id: similarity for topic_id, similarity in rows}  # noqa: C416
+
+
+def put_example(tx: Tx, topic_id: str, episode_id: str, example: Example, embedding: Vector | None) -> None:
+    values = {"gist": example.gist, "lessons": example.lessons, "embedding": embedding}
+    statement = insert(examples).values(
+        topic_id=topic_id,
+        episode_id=episode_id,
+        tenant_id=tx.tenant_id,
+        user_id=example.user_id or EVERYONE,
+        **values,
+    )
+    replacement = {name: statement.excluded[name] for name in values}
+    tx.connection.execute(statement.on_conflict_do_update(constraint=examples.primary_key, set_=replacement))
+
+
+def newest_examples(tx: Tx, topic_id: str) -> list[tuple[Example, Vector | None]]:
+    query = select(examples).where(tx.owns(examples), examples.c.topic_id == topic_id)
+    rows = tx.connection.execute(query.order_by(examples.c.episode_id.desc()).limit(MAX_EXAMPLES)).all()
+    return [(Example(row.gist, row.lessons, row.user_id or None), row.embedding) for row in reversed(rows)]
+
+
+def has_room(tx: Tx, topic_id: str) -> bool:
+    held = select(1).where(tx.owns(examples), examples.c.topic_id == topic_id).limit(MAX_EXAMPLES).subquery()
+    return tx.connection.execute(select(func.count()).select_from(held)).scalar_one() < MAX_EXAMPLES
+
+
+def changed_since(tx: Tx, agent_id: str, revision: int) -> Iterator[tuple[Topic, Searchable]]:
+    query = select(*_COLUMNS, topics.c.terms, topics.c.embedding, topics.c.embedding_model).where(
+        tx.owns(topics, agent_id), topics.c.revision > revision
+    )
+    for row in tx.connection.execute(query.order_by(topics.c.id)):
+        yield Topic(*row[:-3]), Searchable(*row[-3:])

@@ -1,0 +1,92 @@
+"""Keeps busy scopes in memory, each checked against its version in Postgres before it is searched."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from afterwit.models import MemoryKind
+from afterwit.retrieval.shelf import Shelf
+from afterwit.store import memories, scopes, skills, topics
+from afterwit.store.database import Tx
+from afterwit.store.memories import StoredMemory
+from afterwit.store.scopes import ScopeKey, Version
+from afterwit.store.skills import StoredSkill
+from afterwit.store.tables import EVERYONE
+from afterwit.store.topics import Topic
+
+_MAX_ROWS = 60_000
+_ROWS_PER_SCOPE = 5  # What an empty scope weighs.
+
+
+class ScopeIndex:
+    def __init__(self, key: ScopeKey, embedding_model: str) -> None:
+        self.key = key
+        self.lock = threading.Lock()
+        self._embedding_model = embedding_model
+        self._clear()
+
+    def _clear(self) -> None:
+        self._version = 0
+        self.memories = Shelf[StoredMemory](self._embedding_model)
+        self.skills = Shelf[StoredSkill](self._embedding_model)
+        self.topics = Shelf[Topic](self._embedding_model)
+        self.skill_names: set[str] = set()
+        # Preferences and filed lessons, which can be served whatever their own text scores.
+        self.standing: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self.memories) + len(self.skills) + len(self.topics)
+
+    def catch_up(self, tx: Tx, version: Version) -> None:
+        if self._version >= version.current:
+            return
+        if self._version < version.purged_at:
+            self._clear()
+        changed = self.memories.put(memories.changed_since(tx, self.key, self._version))
+        self.standing |= {m.id for m in changed if m.topic_id or m.kind == MemoryKind.preference}
+        if self.key.user_id == EVERYONE:
+            changed_skills = self.skills.put(skills.changed_since(tx, self.key.agent_id, self._version))
+            self.skill_names |= {skill.name for skill in changed_skills}
+            self.topics.put(topics.changed_since(tx, self.key.agent_id, self._version))
+        self._version = version.current
+
+
+class Indexes:
+    """The least recently used scopes are dropped once all together hold too many rows."""
+
+    def __init__(self, embedding_model: str) -> None:
+        self._embedding_model = embedding_model
+        self._lock = threading.Lock()
+        self._cached: OrderedDict[tuple[str, ScopeKey], tuple[ScopeIndex, int]] = OrderedDict()
+        self._rows = 0
+
+    @contextmanager
+    def visible_from(self, tx: Tx, scope: ScopeKey) -> Iterator[list[ScopeIndex]]:
+        """Holds the tenant's, the agent's and the user's index, in that order, with all that is committed."""
+        versions = sorted(scopes.visible_from(tx, scope).items())
+        indexes = [self._get(tx.tenant_id, key) for key, _ in versions]
+        with ExitStack() as held:
+            # Narrowest first: loading one user's rows must not hold up the agent's other users.
+            for index, (_, version) in reversed(list(zip(indexes, versions, strict=True))):
+                held.enter_context(index.lock)
+                index.catch_up(tx, version)
+            yield indexes
+        self._weigh(tx.tenant_id, indexes)
+
+    def _get(self, tenant_id: str, key: ScopeKey) -> ScopeIndex:
+        with self._lock:
+            if (tenant_id, key) not in self._cached:
+                self._cached[tenant_id, key] = (ScopeIndex(key, self._embedding_model), 0)
+            self._cached.move_to_end((tenant_id, key))
+            return self._cached[tenant_id, key][0]
+
+    def _weigh(self, tenant_id: str, indexes: list[ScopeIndex]) -> None:
+        with self._lock:
+            for index in indexes:
+                if entry := self._cached.get((tenant_id, index.key)):
+                    rows = len(entry[0]) + _ROWS_PER_SCOPE
+                    self._rows += rows - entry[1]
+                    self._cached[tenant_id, index.key] = (entry[0], rows)
+            while self._rows > _MAX_ROWS and len(self._cached) > len(indexes):
+                self._rows -= self._cached.popitem(last=False)[1][1]

@@ -1,0 +1,1 @@
+"""The work of one learning cycle: harvest labels, file findings, publish lessons."""

@@ -1,0 +1,62 @@
+"""The three steps that take a recorded episode to a learned one."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from afterwit.learning.findings import findings_in
+from afterwit.learning.labels import label
+from afterwit.service.core import Core
+from afterwit.service.cycle.filing import Showing, confirm_topics, file_findings
+from afterwit.service.cycle.publishing import publish_lessons
+from afterwit.service.cycle.stages import Step
+from afterwit.store import episodes, evidence, recalls, skills
+from afterwit.store.database import Tx
+from afterwit.store.episodes import StoredEpisode
+from afterwit.store.evidence import Use
+from afterwit.store.records import Stage
+
+
+def _harvest(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:
+    labels = {episode.id: label(episode.run, episode.feedback) for episode in batch}
+    episodes.set_labels(tx, labels)
+    loaded = {name for episode in batch for name in episode.run.skills_loaded}
+    skill_ids = {skill.name: skill.id for skill in skills.named(tx, agent_id, loaded)} if loaded else {}
+    uses = [
+        Use(episode.id, block_id, rule_ids, labels[episode.id])
+        for episode in batch
+        for block_id, rule_ids in _blocks_used(tx, episode, skill_ids).items()
+    ]
+    evidence.put(tx, agent_id, uses)
+    return Counter(f"{found.source}_labels" for found in labels.values() if found)
+
+
+def _blocks_used(tx: Tx, episode: StoredEpisode, skill_ids: dict[str, str]) -> dict[str, list[str]]:
+    used: dict[str, list[str]] = {
+        skill_ids[name]: [] for name in episode.run.skills_loaded if name in skill_ids
+    }
+    if not episode.recall_id:
+        return used
+    served = recalls.claim(tx, episode.recall_id, episode.scope, episode.id)
+    if served is None:
+        # An unknown id is harmless, but another run's recall earns nothing twice.
+        return {} if recalls.exists(tx, episode.recall_id) else used
+    return used | {memory_id: [] for memory_id in served.memories} | served.skills
+
+
+def _reflect(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:
+    showings = [
+        Showing(episode, findings_in(episode.run, episode.feedback, episode.user_id), episode.occurred_at)
+        for episode in batch
+    ]
+    counts = file_findings(core, tx, agent_id, [showing for showing in showings if showing.findings])
+    clean = [showing.episode for showing in showings if not showing.findings and showing.episode.reward == 1]
+    return counts + confirm_topics(core, tx, agent_id, clean)
+
+
+def _reconcile(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:
+    return publish_lessons(core, tx, agent_id, [episode.id for episode in batch])
+
+
+HARVEST = Step("HarvestLabels", Stage.recorded, Stage.harvested, _harvest)
+REFLECT = Step("Reflect", Stage.harvested, Stage.reflected, _reflect)
+RECONCILE = Step("ReconcileMemories", Stage.reflected, Stage.learned, _reconcile)

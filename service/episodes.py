@@ -1,0 +1,118 @@
+"""Recording runs and feedback on them, and reading them back."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Literal
+
+from afterwit.learning.findings import corrections_in
+from afterwit.learning.redaction import redact
+from afterwit.learning.run import Run, redact_optional
+from afterwit.models import (
+    Episode,
+    EpisodeIn,
+    EpisodeOut,
+    Feedback,
+    FeedbackIn,
+    Lane,
+    LatestEpisode,
+    LearningState,
+)
+from afterwit.service.access import Caller
+from afterwit.service.core import Core
+from afterwit.service.cycle.filing import Showing, file_findings
+from afterwit.service.cycle.publishing import publish_lessons
+from afterwit.service.errors import NotFoundError
+from afterwit.store import episodes, findings
+from afterwit.store.episodes import StoredEpisode
+from afterwit.store.ids import new_id
+from afterwit.store.records import Stage
+
+_STATES: dict[Stage, Literal["done", "failed"]] = {Stage.learned: "done", Stage.set_aside: "failed"}
+
+
+def record(
+    core: Core, caller: Caller, batch: Sequence[EpisodeIn], lane: Lane = Lane.live
+) -> list[EpisodeOut]:
+    """Stores all of the runs or none. The rows are also the queue that learning works from."""
+    if not batch:
+        return []
+    now = datetime.now(UTC)
+    stored = [
+        StoredEpisode(
+            id=new_id("ep"),
+            agent_id=episode.scope.agent_id,
+            user_id=episode.scope.user_id,
+            idempotency_key=episode.idempotency_key or None,
+            session_id=episode.session_id,
+            recall_id=episode.recall_id,
+            run=Run.redacted(episode),
+            occurred_at=min(episode.occurred_at or now, now),
+            created_at=now,
+            lane=lane,
+        )
+        for episode in batch
+    ]
+    atomically = core.database.autocommit if len(stored) == 1 else core.database.transaction
+    with atomically(caller.tenant_id) as tx:
+        ids = episodes.add(tx, stored)
+    return [
+        EpisodeOut(episode_id=episode_id, reflection_scheduled=episode_id == sent.id)
+        for episode_id, sent in zip(ids, stored, strict=True)
+    ]
+
+
+def give_feedback(core: Core, caller: Caller, request: FeedbackIn) -> str:
+    """Gives the id of the agent that now has learning to do. A correction can be recalled at once."""
+    with core.database.transaction(caller.tenant_id) as tx:
+        episode = _found(episodes.get(tx, request.episode_id, lock=True))
+        earlier = episode.feedback
+        feedback = Feedback(
+            score=request.score,
+            comment=redact_optional(request.comment) or (earlier.comment if earlier else None),
+            correction=redact_optional(request.correction) or (earlier.correction if earlier else None),
+            source=redact(request.source),
+        )
+        if feedback != earlier:
+            episodes.set_feedback(tx, episode.id, feedback)
+            if corrections := corrections_in(feedback, episode.run, episode.user_id):
+                file_findings(core, tx, episode.agent_id, [Showing(episode, corrections, datetime.now(UTC))])
+                publish_lessons(core, tx, episode.agent_id, [episode.id])
+    return episode.agent_id
+
+
+def read_episode(core: Core, caller: Caller, episode_id: str) -> Episode:
+    with core.database.autocommit(caller.tenant_id) as tx:
+        episode = _found(episodes.get(tx, episode_id))
+        filed = findings.of_episodes(tx, [episode_id])
+    return Episode(
+        **dict(episode.run),
+        id=episode.id,
+        agent_id=episode.agent_id,
+        user_id=episode.user_id,
+        session_id=episode.session_id,
+        recall_id=episode.recall_id,
+        feedback=episode.feedback,
+        occurred_at=episode.occurred_at,
+        created_at=episode.created_at,
+        learning=LearningState(
+            state=_STATES.get(episode.stage, "pending"),
+            lane=episode.lane,
+            reason=episode.reason,
+            reward=episode.reward,
+            label_source=episode.label_source,
+            findings=[each.sighting.finding.text for each in filed],
+            learned_at=episode.learned_at,
+        ),
+    )
+
+
+def latest_episode(core: Core, caller: Caller, agent_id: str, session_id: str) -> LatestEpisode:
+    with core.database.autocommit(caller.tenant_id) as tx:
+        episode = _found(episodes.latest(tx, agent_id, session_id))
+    return LatestEpisode(episode_id=episode.id, task=episode.run.task, created_at=episode.created_at)
+
+
+def _found(episode: StoredEpisode | None) -> StoredEpisode:
+    if episode is None:
+        raise NotFoundError("No such episode.")
+    return episode

@@ -1,0 +1,144 @@
+"""Saving and listing memories."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from afterwit.learning.findings import digest
+from afterwit.learning.redaction import redact
+from afterwit.learning.words import normalized
+from afterwit.models import Memory, MemoryIn, MemoryKind
+from afterwit.retrieval.embedder import searchable
+from afterwit.service.access import Caller
+from afterwit.service.core import Core
+from afterwit.service.errors import ConflictError, NotFoundError
+from afterwit.store import memories, scopes
+from afterwit.store.database import Tx
+from afterwit.store.ids import new_id
+from afterwit.store.memories import StoredMemory
+from afterwit.store.scopes import ScopeKey, Searchable
+from afterwit.store.tables import EVERYONE
+
+_RIVAL_SIMILARITY = 0.5
+
+
+def remember(core: Core, caller: Caller, batch: Sequence[MemoryIn]) -> list[str]:
+    """Saves all of the memories or none, and gives their ids in order. A repeat gives the existing id."""
+    contents = [redact(request.content) for request in batch]
+    indexed = searchable(core.embedder, contents)
+    positions: defaultdict[ScopeKey, list[int]] = defaultdict(list)
+    for position, request in enumerate(batch):
+        positions[ScopeKey.of(request.scope.agent_id, request.scope.user_id)].append(position)
+    ids = [""] * len(batch)
+    with core.database.transaction(caller.tenant_id) as tx:
+        revisions = scopes.advance(tx, positions)
+        now = datetime.now(UTC)  # Taken under the lock, so that times follow the order of the writes.
+        for scope, in_scope in positions.items():
+            new = {
+                at: new_memory(scope, batch[at].kind, contents[at], batch[at].valid_from or now)
+                for at in in_scope
+            }
+            writer = ScopeWriter(tx, scope, revisions[scope], list(new.values()))
+            for at, memory in new.items():
+                ids[at] = writer.save(memory, indexed[at], batch[at].replaces)
+            writer.flush()
+    return ids
+
+
+def new_memory(scope: ScopeKey, kind: MemoryKind, content: str, valid_from: datetime) -> StoredMemory:
+    return StoredMemory(new_id("mem"), *scope, kind, content, digest(normalized(content)), valid_from)
+
+
+class ScopeWriter:
+    """Adds memories to one locked scope. Nothing is deleted: what is replaced is closed."""
+
+    def __init__(self, tx: Tx, scope: ScopeKey, revision: int, expected: Sequence[StoredMemory]) -> None:
+        self._tx, self._scope, self._revision = tx, scope, revision
+        self._current = memories.current_by_content(tx, scope, {memory.content_key for memory in expected})
+        self._unwritten: list[tuple[StoredMemory, Searchable]] = []
+
+    def save(self, memory: StoredMemory, indexed: Searchable, replaces: str | None = None) -> str:
+        if replaces is None:
+            return self._add(memory, indexed)
+        self.flush()
+        replaced = self._replaceable(replaces)
+        successor = memories.get(self._tx, replaced.superseded_by) if replaced.superseded_by else None
+        if successor and successor.content_key == memory.content_key:
+            return successor.id  # A retry of a request that succeeded.
+        while successor:  # Another replacement came first; this one follows it.
+            replaced = successor
+            successor = memories.get(self._tx, replaced.superseded_by) if replaced.superseded_by else None
+        if replaced.invalid_at or replaced.content_key == memory.content_key:
+            return self._add(memory, indexed)
+        if memory.valid_from < replaced.valid_from:
+            history = replace(memory, invalid_at=replaced.valid_from, superseded_by=replaced.id)
+            self._unwritten.append((history, indexed))
+            return history.id
+        memory_id = self._add(memory, indexed)
+        memories.close(self._tx, replaced, memory.valid_from, memory_id, self._revision)
+        self._current.pop(replaced.content_key, None)
+        return memory_id
+
+    def flush(self) -> None:
+        memories.add(self._tx, self._unwritten, self._revision)
+        self._unwritten.clear()
+
+    def _add(self, memory: StoredMemory, indexed: Searchable) -> str:
+        known = self._current.setdefault(memory.content_key, memory)
+        if known is memory:
+            self._unwritten.append((memory, indexed))
+        elif memory.valid_from > known.valid_from:
+            self._reaffirm(known, indexed, memory.valid_from)
+        return known.id
+
+    def _reaffirm(self, known: StoredMemory, indexed: Searchable, at: datetime) -> None:
+        """Said again after a rival, a memory is the newest word on its subject. It keeps its id."""
+        self.flush()
+        if memories.has_neighbour_between(self._tx, known, indexed, at, _RIVAL_SIMILARITY):
+            earlier = replace(known, id=new_id("mem"), invalid_at=at, superseded_by=known.id)
+            self._unwritten.append((earlier, indexed))
+            memories.change(self._tx, known.id, self._revision, valid_from=at)
+            self._current[known.content_key] = replace(known, valid_from=at)
+
+    def _replaceable(self, memory_id: str) -> StoredMemory:
+        memory = memories.get(self._tx, memory_id)
+        if memory and memory.scope == self._scope:
+            return memory
+        if memory and memory.scope == ScopeKey(self._scope.agent_id, EVERYONE):
+            raise ConflictError(
+                "`replaces` names a memory of all the agent's users; one user's cannot replace it."
+            )
+        raise NotFoundError("`replaces` names no memory of this agent and user.")
+
+
+def list_memories(
+    core: Core,
+    caller: Caller,
+    agent_id: str,
+    *,
+    user_id: str | None,
+    kind: MemoryKind | None,
+    as_of: datetime | None,
+    include_history: bool,
+    limit: int,
+    after: str | None,
+) -> list[Memory]:
+    with core.database.autocommit(caller.tenant_id) as tx:
+        found = memories.page(
+            tx,
+            agent_id,
+            user_id=user_id,
+            kind=kind,
+            as_of=as_of,
+            include_history=include_history,
+            limit=limit,
+            after=after,
+        )
+    return [describe(memory) for memory in found]
+
+
+def describe(memory: StoredMemory) -> Memory:
+    described = Memory.model_validate(memory, from_attributes=True)
+    described.user_id = memory.user_id or None
+    return described

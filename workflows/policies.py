@@ -1,0 +1,42 @@
+"""Where workflows run, how they are found, and how long their steps may take and retry."""
+
+from datetime import timedelta
+from typing import Any
+
+from temporalio.common import (
+    Priority,
+    RetryPolicy,
+    SearchAttributeKey,
+    SearchAttributePair,
+    TypedSearchAttributes,
+)
+
+from afterwit.activities.learning import AgentRef
+from afterwit.models import Lane
+
+TASK_QUEUE = "afterwit"
+TENANT = SearchAttributeKey.for_keyword("AfterwitTenant")
+AGENT = SearchAttributeKey.for_keyword("AfterwitAgent")
+
+_RETRY = RetryPolicy(
+    initial_interval=timedelta(seconds=1), maximum_interval=timedelta(seconds=15), maximum_attempts=5
+)
+QUICK: dict[str, Any] = {"start_to_close_timeout": timedelta(seconds=20), "retry_policy": _RETRY}
+"""For an activity that runs a query or two."""
+BATCHED: dict[str, Any] = {
+    "start_to_close_timeout": timedelta(minutes=15),
+    "heartbeat_timeout": timedelta(seconds=30),
+    "retry_policy": _RETRY,
+}
+"""For an activity that works through a slice, with a heartbeat after each batch."""
+
+
+def search_attributes(agent: AgentRef) -> TypedSearchAttributes:
+    return TypedSearchAttributes(
+        [SearchAttributePair(TENANT, agent.tenant_id), SearchAttributePair(AGENT, agent.agent_id)]
+    )
+
+
+def priority(agent: AgentRef, lane: Lane = Lane.live) -> Priority:
+    """Live work goes first, and within a lane tenants take turns."""
+    return Priority(priority_key=2 if lane is Lane.live else 4, fairness_key=agent.tenant_id)

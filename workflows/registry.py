@@ -1,0 +1,50 @@
+"""What a worker runs, and what it sets up in its Temporal namespace."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
+from temporalio.client import (
+    Client,
+    Schedule,
+    ScheduleActionStartWorkflow,
+    ScheduleAlreadyRunningError,
+    ScheduleIntervalSpec,
+    ScheduleSpec,
+)
+from temporalio.service import RPCError, RPCStatusCode
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from afterwit.workflows.agent_learning import AgentLearning
+from afterwit.workflows.cycle import HarvestLabels, ReconcileMemories, Reflect
+from afterwit.workflows.policies import AGENT, TASK_QUEUE, TENANT
+from afterwit.workflows.upkeep import Upkeep
+
+WORKFLOWS: list[type] = [AgentLearning, HarvestLabels, Reflect, ReconcileMemories, Upkeep]
+# Our modules hold no state, and importing them again for every run would cost more than the run.
+RUNNER = SandboxedWorkflowRunner(
+    SandboxRestrictions.default.with_passthrough_modules("afterwit", "pydantic_core")
+)
+UPKEEP_SCHEDULE = "afterwit-upkeep"
+_SWEEP_EVERY = timedelta(minutes=1)
+
+
+async def prepare_namespace(client: Client) -> None:
+    """Safe to repeat, from any number of replicas."""
+    attributes = dict.fromkeys((TENANT.name, AGENT.name), IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
+    try:
+        await client.operator_service.add_search_attributes(
+            AddSearchAttributesRequest(namespace=client.namespace, search_attributes=attributes)
+        )
+    except RPCError as error:
+        # Temporal Cloud lets only its own console add them.
+        if error.status not in (RPCStatusCode.ALREADY_EXISTS, RPCStatusCode.PERMISSION_DENIED):
+            raise
+    sweep = ScheduleActionStartWorkflow(
+        Upkeep.run, id="upkeep", task_queue=TASK_QUEUE, execution_timeout=5 * _SWEEP_EVERY
+    )
+    with suppress(ScheduleAlreadyRunningError):
+        await client.create_schedule(
+            UPKEEP_SCHEDULE, Schedule(sweep, ScheduleSpec(intervals=[ScheduleIntervalSpec(_SWEEP_EVERY)]))
+        )

@@ -1,0 +1,62 @@
+"""What a route asks for: the gateway, a caller with the right scope, a page of a list."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from afterwit.api.gateway import Gateway
+from afterwit.models import Permission
+from afterwit.models.fields import MAX_BATCH, CallerId
+from afterwit.service.access import Caller, authenticate
+from afterwit.service.errors import TooLargeError, UnauthenticatedError
+
+
+async def _gateway(request: Request) -> Gateway:
+    gateway: Gateway = request.app.state.gateway
+    return gateway
+
+
+class _CallerWith:
+    def __init__(self, permission: Permission) -> None:
+        self._permission = permission
+
+    async def __call__(
+        self,
+        request: Request,
+        credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+    ) -> Caller:
+        if credentials is None:
+            raise UnauthenticatedError("Send a key as `Authorization: Bearer <key>`.")
+        gateway = await _gateway(request)
+        caller = await gateway.run(
+            authenticate,
+            credentials.credentials,
+            bootstrap_key=gateway.bootstrap_key,
+            tenant_id=request.headers.get("x-tenant-id"),
+        )
+        caller.require(self._permission)
+        return caller
+
+
+def _refuse_long_batch(items: object) -> object:
+    if isinstance(items, list) and len(items) > MAX_BATCH:
+        raise TooLargeError(f"A batch holds at most {MAX_BATCH:,} items; this one has {len(items):,}.")
+    return items
+
+
+GatewayDep = Annotated[Gateway, Depends(_gateway)]
+Learner = Annotated[Caller, Depends(_CallerWith(Permission.learn))]
+Reviewer = Annotated[Caller, Depends(_CallerWith(Permission.review))]
+Admin = Annotated[Caller, Depends(_CallerWith(Permission.admin))]
+WithinBatchLimit = BeforeValidator(_refuse_long_batch)
+
+
+class Page(BaseModel):
+    """An unknown parameter is refused, since it may be a filter that the caller relies on."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    limit: int = Field(default=200, ge=1, le=1000)
+    after: CallerId | None = Field(default=None, description="The id of the last row of the previous page.")

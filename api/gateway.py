@@ -1,0 +1,60 @@
+"""What routes work with, and the writes that must also wake learning."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+from afterwit.api.metrics import Metrics
+from afterwit.api.nudger import Nudger
+from afterwit.models import EpisodeIn, EpisodeOut, FeedbackIn, Lane, RecallRequest, RecallResponse
+from afterwit.service import episodes
+from afterwit.service.access import Caller
+from afterwit.service.core import Core
+from afterwit.service.recall import recall
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+THREADS = 16
+
+
+class Gateway:
+    def __init__(self, core: Core, nudger: Nudger, bootstrap_key: str | None = None) -> None:
+        self.core = core
+        self.nudger = nudger
+        self.bootstrap_key = bootstrap_key
+        self.metrics = Metrics()
+        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="operation")
+
+    async def __aenter__(self) -> Self:
+        self._nudging = asyncio.create_task(self.nudger.run())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._nudging.cancel()
+        self._threads.shutdown()
+
+    async def run(self, operation: Callable[Concatenate[Core, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Operations block on Postgres and the embedder, so each takes one trip to a thread."""
+        call = partial(operation, self.core, *args, **kwargs)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+
+    async def recall(self, caller: Caller, request: RecallRequest) -> RecallResponse:
+        response = await self.run(recall, caller, request)
+        self.metrics.count_recall(response)
+        return response
+
+    async def record(
+        self, caller: Caller, batch: Sequence[EpisodeIn], lane: Lane = Lane.live
+    ) -> list[EpisodeOut]:
+        results = await self.run(episodes.record, caller, batch, lane)
+        for episode, result in zip(batch, results, strict=True):
+            if result.reflection_scheduled:
+                self.nudger.nudge(caller.tenant_id, episode.scope.agent_id)
+                self.metrics.count_episode(episode)
+        return results
+
+    async def feedback(self, caller: Caller, request: FeedbackIn) -> None:
+        self.nudger.nudge(caller.tenant_id, await self.run(episodes.give_feedback, caller, request))

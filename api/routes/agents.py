@@ -1,0 +1,32 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from afterwit.api.dependencies import GatewayDep, Learner, Page, Reviewer
+from afterwit.models import AgentRuntime, Scheduled
+from afterwit.models.fields import AgentId
+from afterwit.service import agents
+
+# An agent id may hold slashes, hence `:path`.
+router = APIRouter(prefix="/v1", tags=["agents"])
+
+
+@router.get("/agents")
+async def list_agents(
+    page: Annotated[Page, Query()], caller: Learner, gateway: GatewayDep
+) -> list[AgentRuntime]:
+    """List the tenant's agents by id, each with the state of its learning."""
+    return await gateway.run(agents.list_agents, caller, **page.model_dump())
+
+
+@router.get("/agents/{agent_id:path}/runtime")
+async def agent_runtime(agent_id: AgentId, caller: Learner, gateway: GatewayDep) -> AgentRuntime:
+    """See how far an agent's learning has come."""
+    return await gateway.run(agents.agent_runtime, caller, agent_id)
+
+
+@router.post("/agents/{agent_id:path}/reflect", status_code=202)
+async def reflect(agent_id: AgentId, caller: Reviewer, gateway: GatewayDep) -> Scheduled:
+    """Learn now from all that is pending, without the debounce or any back-off."""
+    gateway.nudger.nudge(caller.tenant_id, agent_id, urgent=True)
+    return Scheduled()

@@ -1,0 +1,25 @@
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from afterwit.api.dependencies import GatewayDep
+
+router = APIRouter(tags=["health"])
+
+
+@router.get("/healthz")
+async def health() -> dict[str, str]:
+    """Answer if the process is up."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def readiness(gateway: GatewayDep) -> dict[str, str]:
+    """Answer if Postgres does. Recall and record need nothing else."""
+    await gateway.run(lambda core: core.database.ping())
+    return {"status": "ready"}
+
+
+@router.get("/metrics", response_class=Response)
+async def metrics(gateway: GatewayDep) -> Response:
+    """Give this process's metrics in Prometheus's text format."""
+    return Response(generate_latest(gateway.metrics.registry), media_type=CONTENT_TYPE_LATEST)

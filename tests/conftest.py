@@ -1,6 +1,11 @@
 import os
+import tempfile
+from pathlib import Path
 
+import pytest
 from hypothesis import settings
+
+from tests.server import serving
 
 settings.register_profile("afterwit", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("afterwit")
@@ -9,3 +14,19 @@ settings.load_profile("afterwit")
 for name in list(os.environ):
     if name.startswith(("AFTERWIT_", "ANTHROPIC_", "TEMPORAL_")) and name != "AFTERWIT_CACHE":
         del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def server():
+    """One service for all the tests that only call it; each keeps to a tenant of its own."""
+    with tempfile.TemporaryDirectory(prefix="afterwit-") as folder:
+        Path(folder).chmod(0o711)
+        with serving(Path(folder, "home")) as running:
+            yield running
+
+
+@pytest.fixture
+def tenant(server):
+    made = server.new_tenant()
+    with made.http:
+        yield made

@@ -1,0 +1,114 @@
+"""The whole engine in the caller's process, behind the same methods as the HTTP client."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from typing import Self
+
+from afterwit.api.errors import STATUSES
+from afterwit.api.gateway import Gateway
+from afterwit.api.nudger import Nudger
+from afterwit.errors import GatewayError
+from afterwit.models import (
+    AgentRuntime,
+    AskIn,
+    AskOut,
+    EpisodeIn,
+    EpisodeOut,
+    FeedbackIn,
+    MemoryIn,
+    RecallRequest,
+    RecallResponse,
+)
+from afterwit.runtime.first_key import LOCAL_TENANT
+from afterwit.runtime.services import open_services
+from afterwit.runtime.settings import Settings, load_settings
+from afterwit.runtime.worker import work
+from afterwit.service import agents, memories, skills
+from afterwit.service.access import Caller, checked_tenant_id
+from afterwit.service.errors import NotFoundError
+
+
+class EmbeddedClient:
+    """Needs no server: it reads the same settings as `afterwit serve`, and shares its data."""
+
+    def __init__(self, tenant_id: str = LOCAL_TENANT, settings: Settings | None = None) -> None:
+        self._caller = Caller(checked_tenant_id(tenant_id), "embedded")
+        self._settings = settings
+        self._held = AsyncExitStack()
+        self._gateway: Gateway | None = None
+
+    async def start(self, run_worker: bool = True) -> Self:
+        if self._gateway:
+            return self
+        async with AsyncExitStack() as held:
+            blocking = ExitStack()
+            held.push_async_callback(asyncio.to_thread, blocking.close)
+            services = await asyncio.to_thread(
+                blocking.enter_context, open_services(self._settings or load_settings())
+            )
+            gateway = await held.enter_async_context(Gateway(services.core, Nudger(services.temporal)))
+            if run_worker:
+                stop = asyncio.Event()
+                worker = asyncio.create_task(work(services, stop))
+                held.push_async_callback(asyncio.wait, [worker])
+                held.callback(stop.set)
+            self._held, self._gateway = held.pop_all(), gateway
+        return self
+
+    async def aclose(self) -> None:
+        self._gateway = None
+        await self._held.aclose()
+
+    async def __aenter__(self) -> Self:
+        return await self.start()
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def recall(self, req: RecallRequest) -> RecallResponse:
+        async with self._calling() as gateway:
+            return await gateway.recall(self._caller, req)
+
+    async def record(self, ep: EpisodeIn) -> EpisodeOut:
+        async with self._calling() as gateway:
+            return (await gateway.record(self._caller, [ep]))[0]
+
+    async def feedback(self, fb: FeedbackIn) -> None:
+        async with self._calling() as gateway:
+            await gateway.feedback(self._caller, fb)
+
+    async def remember(self, m: MemoryIn) -> list[str]:
+        async with self._calling() as gateway:
+            return await gateway.run(memories.remember, self._caller, [m])
+
+    async def ask(self, req: AskIn) -> AskOut:
+        raise GatewayError("503: `ask` needs a language model.", 503)
+
+    async def skill_markdown(self, agent_id: str, name: str) -> str | None:
+        async with self._calling() as gateway:
+            try:
+                return await gateway.run(skills.skill_markdown, self._caller, agent_id, name)
+            except NotFoundError:
+                return None
+
+    async def reflect(self, agent_id: str) -> AgentRuntime:
+        """Learns now from all that is pending, and returns once that is done."""
+        async with self._calling() as gateway:
+            gateway.nudger.nudge(self._caller.tenant_id, agent_id, urgent=True)
+            while (
+                runtime := await gateway.run(agents.agent_runtime, self._caller, agent_id)
+            ).mode != "caught_up":
+                await asyncio.sleep(0.1)
+            return runtime
+
+    @asynccontextmanager
+    async def _calling(self) -> AsyncIterator[Gateway]:
+        """Refusals come out as the HTTP client raises them, so that callers can swap one client for the other."""
+        if self._gateway is None:
+            raise GatewayError("The client has not been started: `await EmbeddedClient().start()`.")
+        try:
+            yield self._gateway
+        except tuple(STATUSES) as error:
+            status = STATUSES[type(error)]
+            raise GatewayError(f"{status}: {error}", status) from error

@@ -1,0 +1,6 @@
+import logging
+
+
+def configure_logging() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("afterwit").setLevel(logging.INFO)

@@ -1,0 +1,161 @@
+"""Runs the whole service: the API in this process, a worker beside it, and local services if need be."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+import uvicorn
+import uvloop
+from filelock import FileLock, Timeout
+
+from afterwit.api.app import create_app
+from afterwit.api.gateway import Gateway
+from afterwit.api.nudger import Nudger
+from afterwit.home import KEY_FILE, URL_FILE
+from afterwit.runtime.errors import StartupError
+from afterwit.runtime.first_key import ensure_first_key
+from afterwit.runtime.logs import configure_logging
+from afterwit.runtime.services import Services, open_services
+from afterwit.runtime.settings import Settings, load_settings
+from afterwit.runtime.stack import child_process
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Service:
+    url: str
+    api_key: str | None
+    temporal_ui_url: str | None
+    api: Future[None]
+    """Done once the API has stopped."""
+
+
+def serve(host: str, port: int) -> None:
+    configure_logging()
+    settings = load_settings()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), running(settings, host, port) as service:
+        print(f"Afterwit is ready at {service.url} (API reference: {service.url}/docs)")
+        if service.temporal_ui_url:
+            print(f"Workflow history: {service.temporal_ui_url}")
+        if service.api_key:
+            print(f"API key: in {settings.home / KEY_FILE}, where the CLI and the SDK find it")
+        sys.stdout.flush()
+        service.api.result()
+
+
+@contextmanager
+def running(settings: Settings, host: str = "127.0.0.1", port: int = 0) -> Iterator[Service]:
+    with ExitStack() as held:
+        listener = held.enter_context(_bind(host, port))
+        services = held.enter_context(open_services(settings))
+        url = _url(listener)
+        # Replicas of a deployment that has its own key keep nothing on disk.
+        is_stateless = settings.database_url and settings.bootstrap_admin_key
+        api_key = None if is_stateless else ensure_first_key(services.core, settings.home)
+        if api_key:
+            held.enter_context(_advertised(settings, url))
+        api = held.enter_context(_api(services, listener))
+        if settings.worker_enabled:
+            held.enter_context(_worker(settings))
+        yield Service(url, api_key, services.local_temporal.ui_url if services.local_temporal else None, api)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Bound first, so that a port in use is reported at once; it refuses connections until the API listens."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except (OSError, OverflowError) as error:
+        listener.close()
+        raise StartupError(
+            f"Cannot listen on {host}:{port} ({error}). Choose another with --port."
+        ) from error
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextmanager
+def _advertised(settings: Settings, url: str) -> Iterator[None]:
+    """Tells local clients where the service is, unless another process of this home already has."""
+    with ExitStack() as held:
+        with suppress(Timeout):
+            held.enter_context(FileLock(settings.home / "url.lock", blocking=False, thread_local=False))
+            (settings.home / URL_FILE).write_text(url)
+            held.callback((settings.home / URL_FILE).unlink, missing_ok=True)
+        yield
+
+
+@contextmanager
+def _in_thread(name: str, run: Callable[[], None], stop: Callable[[], None]) -> Iterator[Future[None]]:
+    with ThreadPoolExecutor(1, thread_name_prefix=name) as thread:
+        try:
+            yield thread.submit(run)
+        finally:
+            stop()
+
+
+@contextmanager
+def _api(services: Services, listener: socket.socket) -> Iterator[Future[None]]:
+    settings = services.settings
+    nudger = Nudger(services.temporal)
+    bootstrap_key = settings.bootstrap_admin_key.get_secret_value() if settings.bootstrap_admin_key else None
+    gateway = Gateway(services.core, nudger, bootstrap_key)
+    server = uvicorn.Server(
+        uvicorn.Config(
+            create_app(gateway, max_request_bytes=settings.max_request_bytes),
+            log_config=None,
+            access_log=False,  # Query strings hold user ids.
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=10,
+            ws="none",
+        )
+    )
+
+    async def serve_and_nudge() -> None:
+        async with gateway:
+            await server.serve([listener])
+
+    with _in_thread(
+        "api", lambda: uvloop.run(serve_and_nudge()), lambda: setattr(server, "should_exit", True)
+    ) as api:
+        while not server.started:
+            if wait([api], timeout=0.01).done:
+                raise StartupError(f"The API did not start: {api.exception()}")
+        yield api
+
+
+@contextmanager
+def _worker(settings: Settings) -> Iterator[None]:
+    """A process of its own, so that learning never holds the interpreter while a recall waits."""
+    environment = os.environ | {"AFTERWIT_HOME": str(settings.home), "AFTERWIT_CACHE": str(settings.cache)}
+    stopping = threading.Event()
+
+    def keep_running() -> None:
+        while not stopping.is_set():
+            with child_process(
+                [sys.executable, "-P", "-m", "afterwit.runtime", "worker"], env=environment
+            ) as worker:
+                while worker.poll() is None and not stopping.wait(0.5):
+                    pass
+            if not stopping.wait(1):
+                logger.warning("The worker ended with status %s; starting another", worker.returncode)
+
+    with _in_thread("worker", keep_running, stopping.set):
+        yield

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     __version__: str
 
+# Without `EmbeddedClient`, so that `import *` does not load the server.
 __all__ = [
     "AskIn",
     "EpisodeIn",

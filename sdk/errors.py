@@ -1,5 +1,6 @@
 """The error that clients raise, and how to word a refused input."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,18 +8,21 @@ _MAX_PROBLEMS = 3
 
 
 class GatewayError(RuntimeError):
-    """A call failed. `status` is the HTTP status, or None if no usable answer came.
-
-    It reads `<status>: <message>` when there is a status.
-    """
+    """A call failed. A refusal reads `<status>: <body>`; `status` is None if no usable answer came."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message, status)
-        self.message = message
+        super().__init__(message)
         self.status = status
 
-    def __str__(self) -> str:
-        return self.message if self.status is None else f"{self.status}: {self.message}"
+    @property
+    def reason(self) -> str:
+        """The message for a person to read: the `detail` of a refusal, without its status or JSON."""
+        body = str(self).removeprefix(f"{self.status}: ")
+        try:
+            detail = json.loads(body)["detail"]
+            return detail if isinstance(detail, str) else describe_problems(detail)
+        except (ValueError, LookupError, TypeError):
+            return body
 
 
 class NoAnswerError(GatewayError):

@@ -141,7 +141,8 @@ class GatewayClient:
             cause = str(error) or type(error).__name__
             raise NoAnswerError(f"no answer from Afterwit at {endpoint.url} ({cause})") from error
         if not response.is_success:
-            raise GatewayError(response.text or response.reason_phrase, response.status_code)
+            status = response.status_code
+            raise GatewayError(f"{status}: {response.text or response.reason_phrase}", status)
         return response
 
 

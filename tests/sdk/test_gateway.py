@@ -96,5 +96,5 @@ def test_any_name_stays_one_part_of_a_route(name):
 
 
 def test_an_error_survives_the_trip_to_another_process():
-    error = pickle.loads(pickle.dumps(GatewayError("gone", 404)))
+    error = pickle.loads(pickle.dumps(GatewayError("404: gone", 404)))
     assert (str(error), error.status) == ("404: gone", 404)

@@ -1,0 +1,3 @@
+from afterwit.runtime.cli import main
+
+main()

@@ -1,0 +1,47 @@
+"""The `afterwit` command. Only `serve`, `worker` and `demo` load the server; the rest are its clients."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+import afterwit
+from afterwit.runtime.cli import agents, importing, keys, loop, processes, skills
+
+app = typer.Typer(
+    help="Afterwit makes an AI agent better at its job from its own runs.",
+    epilog="Commands talk to the server on this machine, or to AFTERWIT_URL with AFTERWIT_API_KEY.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in processes.serve, processes.worker, processes.demo:
+    app.command(rich_help_panel="Run it")(command)
+for client_command in agents.status, loop.recall, loop.remember, agents.episode:
+    app.command()(client_command)
+app.command("import")(importing.import_runs)
+app.add_typer(skills.app, name="skills")
+app.add_typer(keys.app, name="keys")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"afterwit {afterwit.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Stored text may be in a script that this terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="afterwit")

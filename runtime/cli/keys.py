@@ -1,0 +1,71 @@
+"""`keys`: a tenant's API keys. These commands need a key with the `admin` scope."""
+
+from typing import Annotated
+
+import typer
+
+from afterwit.gateway import path_segment, read_reply
+from afterwit.models import ApiKey, ApiKeyIn, NewApiKey, Permission
+from afterwit.runtime.cli.output import fail, note, say, show_json, show_table, when
+from afterwit.runtime.cli.remote import AsJson, client_command, connect, fetch_all
+
+app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+
+Tenant = Annotated[str | None, typer.Option(help="The tenant to act for; only the bootstrap key needs it.")]
+
+_KEYS = "/v1/admin/api-keys"
+
+
+@app.command()
+@client_command
+async def create(
+    name: Annotated[str, typer.Argument(help="What the key is for.")],
+    scope: Annotated[
+        list[Permission] | None, typer.Option(help="What it may do; repeat for more. The default is learn.")
+    ] = None,
+    tenant: Tenant = None,
+    as_json: AsJson = False,
+) -> None:
+    """Create a key and print it, this once."""
+    wanted = ApiKeyIn(name=name, scopes=list(scope or [Permission.learn]))
+    async with connect(tenant) as client:
+        created = read_reply(NewApiKey, await client.request("POST", _KEYS, json=wanted))
+    if as_json:
+        show_json(created)
+    else:
+        say(created.key)
+        note(f"Created {created.id} with {', '.join(created.scopes)}. {created.note}")
+
+
+@app.command("list")
+@client_command
+async def list_keys(tenant: Tenant = None, as_json: AsJson = False) -> None:
+    """List the keys, without their secrets."""
+    async with connect(tenant) as client:
+        keys = await fetch_all(client, _KEYS, ApiKey)
+    if as_json:
+        show_json(keys)
+    else:
+        show_table(
+            ("Id", "Name", "Scopes", "Created", "Last used"),
+            ((k.id, k.name, " ".join(k.scopes), when(k.created_at), when(k.last_used_at)) for k in keys),
+        )
+
+
+@app.command()
+@client_command
+async def revoke(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="The id that `keys list` shows.")],
+    tenant: Tenant = None,
+    as_json: AsJson = False,
+) -> None:
+    """Revoke a key, at once."""
+    if not key_id.startswith("key_"):
+        # A secret given here by mistake would end up in a URL, and so in access logs.
+        fail("give the key's id, which starts with key_; `afterwit keys list` shows it")
+    async with connect(tenant) as client:
+        await client.request("DELETE", f"{_KEYS}/{path_segment(key_id)}")
+    if as_json:
+        show_json({"id": key_id, "revoked": True})
+    else:
+        say(f"Revoked {key_id}.")

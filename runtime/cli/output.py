@@ -1,0 +1,66 @@
+"""Printing. What agents and their users stored is shown as text, never run by the terminal."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any, NoReturn
+
+import typer
+from pydantic_core import to_jsonable_python
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+# Control characters but tabs and line ends, the marks that reorder a line, and what cannot be encoded.
+_UNPRINTABLE = re.compile(r"(?!\t|\r?\n)[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNLIMITED_WIDTH = 100_000
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+def say(text: str = "") -> None:
+    print(printable(text).removesuffix("\n"))
+
+
+def say_item(label: str, text: str) -> None:
+    """Later lines are indented, so that they cannot pass for items of their own."""
+    say(label + text.replace("\n", "\n    "))
+
+
+def note(text: str) -> None:
+    """A remark that is not part of the result, and so stays out of a pipe."""
+    print(printable(text), file=sys.stderr)
+
+
+def fail(reason: str) -> NoReturn:
+    note(f"afterwit: {reason}")
+    raise typer.Exit(1)
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The first column names a row for other commands, so it is never wrapped or shortened."""
+    columns = [Column(header, no_wrap=not index, overflow="fold") for index, header in enumerate(headers)]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(one_line(str(cell))) for cell in row))
+    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+
+
+def when(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}" if moment else "never"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

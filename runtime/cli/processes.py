@@ -1,0 +1,45 @@
+"""Commands that run the service. They import it late, so that the other commands start quickly."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from afterwit.runtime.cli.output import fail
+from afterwit.runtime.errors import StartupError
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8080,
+) -> None:
+    """Run the API and a worker, with a local Postgres and Temporal unless others are set."""
+    from afterwit.runtime.serve import serve
+
+    with _reporting_startup_errors():
+        serve(host, port)
+
+
+def worker() -> None:
+    """Run only a worker, which does the learning."""
+    from afterwit.runtime.worker import run_worker
+
+    with _reporting_startup_errors():
+        run_worker()
+
+
+def demo() -> None:
+    """Watch a scripted sample agent get better from its own runs."""
+    from afterwit.runtime.demo import run_demo
+
+    with _reporting_startup_errors():
+        run_demo()
+
+
+@contextmanager
+def _reporting_startup_errors() -> Iterator[None]:
+    try:
+        yield
+    except StartupError as error:
+        fail(str(error))

@@ -1,0 +1,72 @@
+"""What the commands that talk to a server share: options, paging and the wording of failures."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Coroutine
+from http import HTTPStatus
+from typing import Annotated, Any, ParamSpec, TypeVar
+
+import typer
+from pydantic import BaseModel, ValidationError
+
+from afterwit.endpoint import EndpointFinder
+from afterwit.errors import GatewayError, NoAnswerError, describe_problems
+from afterwit.gateway import GatewayClient, path_segment, read_reply
+from afterwit.models import AgentRuntime
+from afterwit.runtime.cli.output import fail, one_line
+
+P = ParamSpec("P")
+Row = TypeVar("Row", bound=BaseModel)
+
+Agent = Annotated[str, typer.Option("--agent", help="The agent's id.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+PAGE_SIZE = 200
+
+
+def client_command(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
+    """Run an async command, and end any failure that it expects with one line and exit status 1."""
+
+    @functools.wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            asyncio.run(command(*args, **kwargs))
+        except GatewayError as error:
+            fail(explain(error))
+        except ValidationError as error:
+            fail(one_line(describe_problems(error.errors())))
+
+    return run
+
+
+def connect(tenant: str | None = None) -> GatewayClient:
+    # No retries: a person can try again, and creating a key twice would leave a stray one.
+    return GatewayClient(timeout=30, retries=0, tenant_id=tenant)
+
+
+def explain(error: GatewayError) -> str:
+    reason = one_line(error.reason)[:500].removesuffix(".")
+    if isinstance(error, NoAnswerError):
+        return f"{reason}. Start it with `afterwit serve`, or set AFTERWIT_URL."
+    if error.status == HTTPStatus.UNAUTHORIZED:
+        endpoint = EndpointFinder(None, None).find()
+        problem = "does not accept this API key" if endpoint.key else "needs an API key"
+        return f"{endpoint.url} {problem}. Set AFTERWIT_API_KEY."
+    return f"{reason} (HTTP {error.status})" if error.status else reason
+
+
+async def fetch_all(
+    client: GatewayClient, path: str, shape: type[Row], *, cursor: str = "id", **params: str
+) -> list[Row]:
+    """Every page of a list."""
+    rows: list[Row] = []
+    while True:
+        after = getattr(rows[-1], cursor) if rows else None
+        page = await client.request("GET", path, params={**params, "limit": PAGE_SIZE, "after": after})
+        rows += [read_reply(shape, row) for row in read_reply(list, page)]
+        if len(page) < PAGE_SIZE:
+            return rows
+
+
+async def fetch_runtime(client: GatewayClient, agent: str) -> AgentRuntime:
+    return read_reply(AgentRuntime, await client.request("GET", f"/v1/agents/{path_segment(agent)}/runtime"))

@@ -1,0 +1,88 @@
+"""Where a line keeps its messages, reward and user."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from afterwit.models import Outcome
+from afterwit.runtime.importing.entries import LineError
+
+_ABSENT = object()
+# Read without being asked for, since a run that loses its user teaches everyone.
+_USER_FIELDS = ("scope.user_id", "user_id", "userId", "user")
+
+
+@dataclass(frozen=True)
+class FieldNames:
+    """Dotted paths that the user named. Each is looked for if None, and must be on every line if not."""
+
+    messages: str | None = None
+    reward: str | None = None
+    user: str | None = None
+
+
+def messages_path(record: dict[str, Any], named: str | None) -> str | None:
+    """The named field, else the one outermost field that holds a list of messages."""
+    if named:
+        return named
+    level = [(name, value) for name, value in record.items() if name != "metadata"]
+    while level:
+        found = [path for path, value in level if is_message_list(value)]
+        if len(found) > 1:
+            raise LineError(f"has messages in {_listed(found)}; choose one with --messages-field")
+        if found:
+            return found[0]
+        objects = [(path, value) for path, value in level if isinstance(value, dict)]
+        level = [(f"{path}.{name}", item) for path, value in objects for name, item in value.items()]
+    return None
+
+
+def is_message_list(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict) and "role" in item for item in value)
+
+
+def read_outcome(record: dict[str, Any], named: str | None) -> Outcome | None:
+    reward = require(record, named) if named else record.get("reward", _ABSENT)
+    if reward is _ABSENT:
+        return None
+    if not isinstance(reward, int | float) or not 0 <= reward <= 1:
+        expected = "true, false or a number from 0 to 1"
+        raise LineError(f"`{named or 'reward'}` is {json.dumps(reward):.40}, but a reward is {expected}")
+    return {0.0: Outcome.failure, 1.0: Outcome.success}.get(reward, Outcome.partial)
+
+
+def read_user(record: dict[str, Any], named: str | None) -> str | None:
+    path = named or next((name for name in _USER_FIELDS if _find(record, name) not in (None, _ABSENT)), None)
+    user = require(record, path) if path else None
+    if isinstance(user, bool) or not isinstance(user, str | int | None):
+        raise LineError(f"`{path}` is not a user's id; name the field that is with --user-field")
+    return None if user is None else str(user)
+
+
+def require(record: dict[str, Any], path: str) -> Any:
+    value = _find(record, path)
+    if value is _ABSENT:
+        raise LineError(f"has no field `{path}`; {describe_fields(record)}")
+    return value
+
+
+def describe_fields(record: dict[str, Any]) -> str:
+    return f"its fields are {_listed(list(record)):.200}" if record else "it is empty"
+
+
+def _find(value: Any, path: str) -> Any:
+    """Follow a dotted path through objects and lists. A field's own name may hold dots too."""
+    if isinstance(value, list):
+        value = {str(index): item for index, item in enumerate(value)}
+    if not isinstance(value, dict):
+        return _ABSENT
+    if path in value:
+        return value[path]
+    inner = (
+        _find(item, path[len(name) + 1 :]) for name, item in value.items() if path.startswith(f"{name}.")
+    )
+    return next((found for found in inner if found is not _ABSENT), _ABSENT)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)

@@ -1,0 +1,114 @@
+"""The kinds of line that can be imported, and the steps that they share."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TextIO
+
+from pydantic import ValidationError
+
+from afterwit.errors import describe_problems
+from afterwit.models import EpisodeIn, Scope
+from afterwit.runtime.importing import fields
+from afterwit.runtime.importing.entries import BadLine, LineError, Run
+from afterwit.runtime.importing.fields import FieldNames
+from afterwit.runtime.importing.lines import ARRAY_ADVICE, read_json_lines
+from afterwit.runtime.importing.openai_chat import read_chat, uses_chat_features
+
+
+@dataclass(frozen=True)
+class Line:
+    record: dict[str, Any]
+    messages_path: str | None
+    messages_were_named: bool
+
+
+def _read_episode(line: Line) -> EpisodeIn | None:
+    known = {name: value for name, value in line.record.items() if name in EpisodeIn.model_fields}
+    is_conversation = line.messages_were_named or line.messages_path not in (None, "messages")
+    if is_conversation or known.keys() <= {"messages"}:
+        return None
+    if uses_chat_features(known.get("messages")):
+        known["messages"], tool_calls = read_chat(known["messages"], "messages")
+        known["tool_calls"] = known.get("tool_calls") or tool_calls
+    try:
+        return EpisodeIn.model_validate(known)
+    except ValidationError as error:
+        advice = " (to read only its conversation, pass --messages-field messages)"
+        problems = describe_problems(error.errors())
+        raise LineError(f"is not a valid episode: {problems}{advice if line.messages_path else ''}") from None
+
+
+def _read_conversation(line: Line) -> EpisodeIn | None:
+    if line.messages_path is None:
+        return None
+    messages, tool_calls = read_chat(fields.require(line.record, line.messages_path), line.messages_path)
+    return EpisodeIn(messages=messages, tool_calls=tool_calls)
+
+
+READERS: dict[str, Callable[[Line], EpisodeIn | None]] = {
+    "an episode": _read_episode,
+    "an OpenAI-format conversation": _read_conversation,
+}
+"""Tried in order. A reader returns None for a line of another kind, and raises for a bad one of its own."""
+
+
+def read_runs(file: TextIO, agent_id: str, names: FieldNames) -> Iterator[Run | BadLine]:
+    for line in read_json_lines(file):
+        if isinstance(line, BadLine):
+            yield line
+            continue
+        try:
+            yield Run(line.number, to_episode(line.value, agent_id, names))
+        except LineError as error:
+            yield BadLine(line.number, str(error))
+        except ValidationError as error:
+            yield BadLine(line.number, describe_problems(error.errors()))
+
+
+def to_episode(value: Any, agent_id: str, names: FieldNames) -> EpisodeIn:
+    record = _as_record(value)
+    line = Line(record, fields.messages_path(record, names.messages), bool(names.messages))
+    episode = next(filter(None, (read(line) for read in READERS.values())), None)
+    if episode is None or not _holds_a_run(episode):
+        if line.messages_path:
+            raise LineError(f"has nothing to learn from in `{line.messages_path}`")
+        raise LineError(f"is neither {' nor '.join(READERS)}; {fields.describe_fields(record)}")
+    episode.scope = Scope(agent_id=agent_id, user_id=fields.read_user(record, names.user))
+    episode.outcome = fields.read_outcome(record, names.reward) or episode.outcome
+    episode.idempotency_key = episode.idempotency_key or _key(agent_id, line)
+    return episode
+
+
+def _as_record(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return value
+    if fields.is_message_list(value):
+        return {"messages": value}
+    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        raise LineError(f"is {ARRAY_ADVICE}")
+    raise LineError("is not a JSON object")
+
+
+def _holds_a_run(episode: EpisodeIn) -> bool:
+    """A task alone is not enough: many other kinds of record have a field of that name."""
+    spoke = any(message.role != "system" and message.content.strip() for message in episode.messages)
+    has_result = bool(episode.error) or "outcome" in episode.model_fields_set
+    return bool(spoke or episode.tool_calls or episode.verification or (episode.task and has_result))
+
+
+def _key(agent_id: str, line: Line) -> str:
+    """From the line's content, not its place or spelling, so a grown or re-saved file adds only new runs.
+
+    Two identical lines are therefore one run: a copy must not count as a second piece of evidence.
+    """
+    record = json.loads(json.dumps(line.record), parse_float=_whole_if_it_is)
+    content = json.dumps([agent_id, line.messages_path, record], sort_keys=True)
+    return f"import:{hashlib.sha256(content.encode()).hexdigest()}"
+
+
+def _whole_if_it_is(text: str) -> float:
+    """JavaScript and jq save 1.0 as 1."""
+    number = float(text)
+    return int(number) if number.is_integer() else number

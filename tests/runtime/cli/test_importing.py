@@ -1,0 +1,76 @@
+import json
+
+import pytest
+
+
+def conversation(order):
+    def call(arguments, result):
+        request = {"id": "a", "function": {"name": "refund", "arguments": json.dumps(arguments)}}
+        return [
+            {"role": "assistant", "content": None, "tool_calls": [request]},
+            {"role": "tool", "tool_call_id": "a", "content": result},
+        ]
+
+    chat = [
+        {"role": "user", "content": f"Please refund order {order}"},
+        *call({"order": order}, "Error: a refund needs a reason code"),
+        *call({"order": order, "reason": "damaged"}, "refunded"),
+    ]
+    return json.dumps({"chat": chat, "reward": 1})
+
+
+@pytest.fixture
+def file(tmp_path):
+    path = tmp_path / "runs.jsonl"
+    path.write_text("".join(f"{conversation(order)}\n" for order in (1001, 1002, 1003)))
+    return path
+
+
+def test_imported_runs_become_rules_that_lead_back_to_them(cli, file):
+    result = cli.run("import", file, "--agent", "team/bot", "--wait")
+    assert result.exit_code == 0
+    assert "Importing: 3 runs" in result.stderr
+    assert result.stdout.startswith("Imported 3 new runs for team/bot.\nOutcomes in the file: 3 success.\n")
+
+    [rule] = cli.json("skills", "rules", "--agent", "team/bot")
+    assert "reason code" in rule["content"]
+    assert len(rule["sources"]) == 3
+    assert rule["sources"][0] in cli.output("skills", "rules", rule["skill"], "--agent", "team/bot")
+    assert "Error: a refund needs a reason code" in cli.output("episode", rule["sources"][0])
+
+
+def test_a_file_that_grew_and_was_saved_again_adds_only_its_new_runs(cli, file):
+    cli.output("import", file, "--agent", "bot")
+    lines = [conversation(1004), *file.read_text().splitlines(), "", conversation(1004)]
+    file.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    summary = cli.json("import", file, "--agent", "bot", "--wait")
+    assert (summary["runs"], summary["created"], summary["runtime"]["learned"]) == (5, 1, 4)
+
+
+def test_bad_lines_are_reported_by_number_and_the_rest_are_stored(cli, file):
+    file.write_text("\n".join([conversation(1), "{oops", '{"note": "hi"}', conversation(2)]))
+    result = cli.run("import", file, "--agent", "bot")
+    assert result.exit_code == 1
+    assert [line[:7] for line in result.stderr.splitlines() if line.startswith("line")] == [
+        "line 2:",
+        "line 3:",
+    ]
+    assert "Imported 2 new runs for bot; skipped 2 bad lines." in result.stdout
+
+
+def test_a_key_that_may_not_ask_for_reflection_can_still_import(cli, file):
+    learner = cli.with_key(cli.output("keys", "create", "importer").strip())
+    result = learner.run("import", file, "--agent", "bot")
+    assert (result.exit_code, result.stderr) == (0, "Importing: 3 runs\n")
+
+
+def test_a_file_that_cannot_be_imported_gets_one_line(offline_cli, file):
+    def failure():
+        return offline_cli.failure("import", file, "--agent", "bot")
+
+    file.write_text("\n")
+    assert failure() == f"afterwit: {file} is empty"
+    file.write_text("[\n]")
+    assert "one JSON array" in failure()
+    file.unlink()
+    assert failure() == f"afterwit: cannot read {file}: No such file or directory"

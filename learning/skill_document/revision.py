@@ -9,7 +9,7 @@ from afterwit.learning.skill_document import blocks
 from afterwit.learning.skill_document.blocks import HEADINGS, SEPARATOR, Block, Kind
 from afterwit.learning.skill_document.document import parse
 from afterwit.learning.skill_document.front_matter import FrontMatter
-from afterwit.learning.skill_document.values import LINE_END, Rule, SkillDocument, SkillDocumentError
+from afterwit.learning.skill_document.values import Rule, SkillDocument, SkillDocumentError
 from afterwit.models import Section
 
 _FENCE = re.compile(r" *(`{3,}|~{3,})")
@@ -155,7 +155,7 @@ class _Body:
         fence = _FENCE.match(last.source) if last.kind is Kind.code else None
         if fence and len(blocks.read(last.source + "\n\nnext")) == 2:
             rule = self._rules[last]
-            closed = replace(rule, content=LINE_END.sub("\n", f"{last.source.lstrip()}\n{fence[1]}"))
+            closed = replace(rule, content=Block(Kind.code, f"{last.source}\n{fence[1]}").content)
             self._blocks[-1] = self._written(closed, "", last.gap)
 
 

@@ -200,8 +200,9 @@ def test_a_copied_line_does_not_inherit_the_id_of_a_removed_rule():
     assert revise(before, version=2, remove=["b-00000001"]).rules == before.rules[1:]
 
 
-def test_a_rule_added_after_an_open_fence_is_not_part_of_the_code():
-    before = parse(HEAD + "```\nshop find\n")
+@pytest.mark.parametrize("comment", ["", " <!-- b-00000001 -->"])
+def test_a_rule_added_after_an_open_fence_is_not_part_of_the_code(comment):
+    before = parse(f"{HEAD}```{comment}\nshop find\n")
     after = revise(before, version=2, add=[LEARNED])
     assert after.rules == (replace(before.rules[0], content="```\nshop find\n```"), LEARNED)
 

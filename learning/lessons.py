@@ -21,6 +21,7 @@ _ONE_OFF_VALUES = 5
 _TASKS_TO_KEEP_A_NAME = 3
 _MASKED = r"<(?:id|date|number|name|text)>"
 _EMPTY_ASIDE = regex.compile(rf"\s*\((?:[^()\d\"'`]*{_MASKED})+[^()\d\"'`]*\)")
+_FOUND_INSTEAD = regex.compile(r"\s*\((?:got|found|was|saw|actual|received)\b[^()]*\)", regex.IGNORECASE)
 _EMPTY_PREFIX = regex.compile(rf"^(?:\[?(?:[\w#]+\W{{1,2}}){{0,2}}{_MASKED}(?:\]:?|:| [|–—-])\s+)+")
 _SECTIONS = {
     Origin.correction: Section.heuristics,
@@ -109,7 +110,8 @@ def _variants(sightings: Sequence[Sighting]) -> dict[str, list[Sighting]]:
     slots = {
         position
         for position, column in enumerate(_columns(sightings))
-        if any(token and token.is_value and token.demanded and not token.own for token in column)
+        if all(token.is_value and token.demanded and not token.own for token in column if token)
+        or _differs_within_a_run(column, sightings)
     }
     variants: defaultdict[str, list[Sighting]] = defaultdict(list)
     for sighting in sightings:
@@ -125,13 +127,22 @@ def _variants(sightings: Sequence[Sighting]) -> dict[str, list[Sighting]]:
     return variants
 
 
+def _differs_within_a_run(column: Sequence[Token | None], sightings: Sequence[Sighting]) -> bool:
+    names = {
+        (sighting.episode_id, token.text)
+        for token, sighting in zip(column, sightings, strict=True)
+        if token and token.kind in ("name", "text") and not (token.own or token.aside)
+    }
+    return len(names) > len({episode_id for episode_id, _ in names})
+
+
 def _word(group: Sequence[Sighting], *, private: bool) -> str | None:
     first = group[0].finding
     if first.origin is Origin.correction and private:
         return first.text
     text = spell(_common_tokens(group))
     if first.origin is not Origin.tool_error:
-        return _EMPTY_PREFIX.sub("", _EMPTY_ASIDE.sub("", text)) or text
+        return _EMPTY_PREFIX.sub("", _EMPTY_ASIDE.sub("", _FOUND_INSTEAD.sub("", text))) or text
     fixed = [sighting for sighting in group if sighting.finding.fix]
     if len(_runs(group)) < 2 or not fixed:
         return None

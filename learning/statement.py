@@ -31,7 +31,7 @@ _TOKEN = regex.compile(
     | (?P<mark>\S))""",
     regex.VERBOSE,
 )
-_MID_SENTENCE_NAME = regex.compile(rf"(?<=[^\s.!?] {{1,3}}|[\"'(]){_CAPITALIZED}")
+_MID_SENTENCE_NAME = regex.compile(rf"(?<=[\w,;:] {{1,3}}|[(]|: ?[\"']){_CAPITALIZED}")
 _ATOM = regex.compile(r"\w+(?:[-./:@,]\w+)*")
 _DEMAND = regex.compile(
     r"\b(?:must|should|shall|never|always|only|needs?|requires?d?|expected|ha(?:s|ve) to|cannot|can't|may not"
@@ -47,6 +47,10 @@ _BEFORE_LIMIT = regex.compile(
 _OBSERVATION = regex.compile(
     r"\W*(?:but|got|found|was|were|saw|seen|actual(?:ly)?|received|instead|yours?|currently|here|this|it)\b",
     regex.IGNORECASE,
+)
+_SERIAL = regex.compile(r"\d{4}|[-_#]\d{3}|\d[a-f]+\d")
+_AFTER_SUBJECT = regex.compile(
+    r"['’]s\b| (?:is|was|has|had|did|does|wants?|wanted|asks?|asked|needs?|says|said)\b"
 )
 _CLAUSE_BREAKS = frozenset(".;:,()[]|—–")
 
@@ -133,8 +137,13 @@ def read(text: str, own_data: OwnData) -> Statement:
             is_limit = token.kind in ("number", "date") and bool(_BEFORE_LIMIT.search(before))
             wanted = is_limit or continues or states_a_rule(before)
             own = own_data.has(token)
-            if token.kind in ("name", "text") and not own and not observes and not token.text.count(" "):
-                wanted = True  # "Field 'currency' is required" is about the field.
+            if (token.kind == "text" or token.text.isupper()) and token.text.strip("'\"`").isidentifier():
+                wanted |= not own and token.kind != "id"  # "Field 'currency' is required" is about the field.
+            is_full_name = token.kind == "name" and " " in token.text
+            is_serial = token.kind in ("id", "number") and bool(_SERIAL.search(token.text))
+            # A customer or a ticket belongs to its run, even if the run never mentions it.
+            own |= not wanted and (is_full_name or is_serial)
+            wanted &= not is_full_name
             if is_limit and own and token.kind == "number":
                 own = wanted = False  # Perhaps a coincidence: shown for as long as every run agrees.
             tokens.append(replace(token, own=own, demanded=wanted and not observes, aside=aside))
@@ -146,14 +155,14 @@ def spell(tokens: Iterable[Token]) -> str:
     return "".join(f" {token.text}" if token.spaced else token.text for token in tokens).strip()
 
 
-def without_particulars(task: str) -> str:
-    """A task without the ids, amounts and full names that tell one task of a kind from the next."""
+def without_particulars(text: str) -> str:
+    """A text without the ids, amounts and names that tell one task of a kind from the next."""
     return spell(
         token
-        for token in _tokenize(task, OwnData(()))
+        for token in _tokenize(text, OwnData(()))
         if token.kind not in ("date", "number")
         and not (token.kind == "id" and regex.search(r"[\d\[]|^\p{Lu}+$", token.text))
-        and not (token.kind == "name" and " " in token.text)
+        and not (token.kind == "name" and not token.text.isupper())
     )
 
 
@@ -164,7 +173,10 @@ def _tokenize(text: str, own_data: OwnData) -> Iterator[Token]:
         value, spaced = match[kind], bool(match["space"])
         first, _, rest = value.partition(" ")
         # A capital at the start of a sentence shows no name, unless the run's data knows it as one.
-        if kind == "name" and opens_sentence and first.istitle() and not own_data.has_name(value):
+        is_name = kind == "name" and (
+            own_data.has_name(value) or (rest and _AFTER_SUBJECT.match(text, match.end()))
+        )
+        if kind == "name" and opens_sentence and first.istitle() and not is_name:
             yield Token(first, "word", spaced)
             if rest:
                 yield Token(rest, "name", spaced=True)

@@ -7,26 +7,29 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import count
 
+import regex
+
 from afterwit.learning.statement import without_particulars
 from afterwit.learning.words import STOP_WORDS, stem, terms
 
 MAX_EXAMPLES = 40
 """A topic is described by this many of its newest tasks."""
-LESSONS_WEIGHT = 0.6
-"""How much an example's lessons count in its vector, beside its task."""
 _MAX_TASK = 1000
-_SAME_KIND = 0.6
-_NEAR_ENOUGH = 0.45
-_SAME_LESSONS_BONUS = 0.4
+_SAME_KIND = 0.68
+_NEAR_ENOUGH = 0.3
+_SAME_LESSONS_BONUS = 0.45
 _SMALL_TALK = frozenset(
     """
-    able afternoon ago asap assist assistance away back day evening few get give go going good got hello help hey
-    hi hope hoping know last let like look looking make morning much need needs new next now number one out
-    please quick really right see sure take tell text thank thanks thing think today try trying two up want
-    wants way well
+    able afternoon ago always asap assist assistance away back day evening few found get give go going good got
+    hello help hey hi hope hoping know last let like look looking make morning much must need needs never new next
+    now number one out over per please quick really right same see should sure take tell text thank thanks thing
+    think today try trying two up want wants way well
     """.split()  # noqa: SIM905
 )
-_PLAIN_WORD = re.compile(r"(?<![\w<-])(?:^|(?<=[.!?] )|(?![A-ZÀ-Þ]))[^\W\d_]{3,20}(?![\w>-])")
+# A capitalized word may be a name, unless it opens a sentence the way a verb does: "Refund the ...".
+_PLAIN_WORD = regex.compile(
+    r"(?<![\w<-])(?:(?!\p{Lu})|(?<=^|[.!?] )(?=\w+ (?:an?|the|this|these|my|our|all|up)\b))\p{L}{3,20}(?![\w>-])"
+)
 
 
 @dataclass(frozen=True)
@@ -75,14 +78,12 @@ def keywords(examples: Sequence[Example], rules: Sequence[str]) -> list[str]:
             spelling.setdefault(root, word)
             tasks[root] += 1
             users.setdefault(root, set()).add(example.user_id)
-    needed = min(2, len(examples))
-    shareable = [
-        root
-        for root in spelling
-        if root in in_rules or (tasks[root] >= needed and (None in users[root] or len(users[root]) > 1))
-    ]
+    shareable = [root for root in spelling if root in in_rules or None in users[root] or len(users[root]) > 1]
     shareable.sort(key=lambda root: -(tasks[root] + 0.5 * (root in in_rules)))
-    return [spelling[root] for root in shareable[:5]] or list(in_rules.values())[:5]
+    typical = [root for root in shareable if tasks[root] > 1 or root in in_rules]
+    return [spelling[root] for root in (typical if len(typical) > 1 else shareable)[:5]] or list(
+        in_rules.values()
+    )[:3]
 
 
 def skill_name(tool: str | None, words: Sequence[str], taken: Collection[str]) -> str:

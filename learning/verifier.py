@@ -1,6 +1,7 @@
 """Splits a failed verification's details into the rules that it states."""
 
 import re
+from itertools import pairwise
 
 from afterwit.learning.statement import states_a_rule
 from afterwit.learning.words import terms
@@ -20,6 +21,12 @@ _FAILED = re.compile(
     re.IGNORECASE,
 )
 _TRACE = re.compile(r'Traceback \(|File ".*", line \d|at \S+ ?\(.*:\d+.*\)$|[-=_*^~]{3}')
+_TALLY = re.compile(
+    r"\b\d+ (?:checks?|tests?|rules?|violations?|errors?|issues?|problems?)\W*(?:failed|found|broken|$)"
+)
+_OBLIGATION = re.compile(
+    r"\b(?:must|should|never|always|missing|requires?d?|needs?|exceeds?)\b", re.IGNORECASE
+)
 _VERDICT_TERMS = frozenset(
     terms(
         "actual answer assertion bad check correct error expected fail failed failure false found got incorrect"
@@ -33,10 +40,10 @@ def stated_rules(details: str) -> list[str]:
     """Each line that says what was wrong; not headings, passing checks, stack frames or bare verdicts."""
     rules: dict[str, None] = {}
     in_traceback = False
-    for raw in details.splitlines():
+    for raw, following in pairwise([*details.splitlines(), ""]):
         in_traceback = raw.startswith("Traceback (") or (in_traceback and raw[:1].isspace())
         line = raw.strip()
-        if in_traceback or len(line) > _MAX_LINE or _TRACE.match(line) or line.endswith(":"):
+        if in_traceback or len(line) > _MAX_LINE or _TRACE.match(line) or _is_heading(line, following):
             continue
         if marker := _MARKER.match(line):
             line = line[marker.end() :]
@@ -47,9 +54,14 @@ def stated_rules(details: str) -> list[str]:
     return list(rules)
 
 
+def _is_heading(line: str, following: str) -> bool:
+    opens_list = bool(_MARKER.match(following.strip())) and not _MARKER.match(line)
+    return line.endswith(":") or (bool(opens_list or _TALLY.search(line)) and not states_a_rule(line))
+
+
 def _split(line: str) -> list[str]:
     parts = line.split("; ")
-    return parts if all(map(states_a_rule, parts)) else [line]
+    return parts if all(map(_OBLIGATION.search, parts)) else [line]
 
 
 def _is_specific(line: str) -> bool:

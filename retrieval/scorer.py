@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic
 
 import numpy as np
@@ -10,23 +10,39 @@ import numpy as np
 from afterwit.learning.words import terms
 from afterwit.retrieval.embedder import Embedder
 from afterwit.retrieval.shelf import Item, Shelf
+from afterwit.retrieval.task_kinds import kind_of
 from afterwit.store.types import Vector
 
 _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.5
 _WORDS_WEIGHT = 0.5
+_TOPIC_WORDS_WEIGHT = 0.05
 _MAX_TERMS = 200
 
 
 @dataclass(frozen=True)
 class Query:
+    text: str
     terms: Sequence[str]
     vector: Vector | None
+    embedder: Embedder
+    words_weight: float = _WORDS_WEIGHT
 
     @classmethod
     def of(cls, text: str, embedder: Embedder) -> "Query":
         vector = embedder.embed([text])[0] if text.strip() else None
-        return cls(list(dict.fromkeys(terms(text)))[:_MAX_TERMS], vector)
+        return cls(text, list(dict.fromkeys(terms(text)))[:_MAX_TERMS], vector, embedder)
+
+    def for_topics(self) -> "Query":
+        if self.vector is None:
+            return self
+        # Tasks of different kinds share words freely, so words only break ties where meaning can be read.
+        is_readable = 2 * sum(term.isascii() for term in self.terms) >= len(self.terms)
+        return replace(
+            self,
+            vector=kind_of(self.text, self.vector, self.embedder),
+            words_weight=_TOPIC_WORDS_WEIGHT if is_readable else self.words_weight,
+        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +62,7 @@ class Scores(Generic[Item]):
         self.meaning = np.zeros_like(self.words)
         if query.vector is not None and self._shelves:
             self.meaning = np.concatenate([shelf.similarities(query.vector) for shelf in self._shelves])
-        self.total = self.meaning + _WORDS_WEIGHT * self.words
+        self.total = self.meaning + query.words_weight * self.words
 
     def best_first(self) -> Iterator[Match[Item]]:
         """Sorts only as far as the caller reads. Ties go to the older row, so the order is stable."""

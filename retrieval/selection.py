@@ -15,11 +15,12 @@ from afterwit.store.skills import StoredSkill
 
 _SKILL_FLOOR = 0.15
 _MEMORY_FLOOR = 0.28
-_LESSON_FLOOR = 0.6
-_TOPIC_FLOOR = 0.3
+_OFF_TOPIC_FLOOR = 0.35
+_LESSON_FLOOR = 0.7
+_TOPIC_FLOOR = 0.27
 # Kinds of task exclude each other, so a topic is served only if it is nearly the best match or the best one's twin.
-_TOPIC_MARGIN = 0.05
-_TWIN_TOPICS = 0.7
+_TOPIC_MARGIN = 0.06
+_TWIN_TOPICS = 0.8
 _MAX_TOPICS = 8
 _LISTED_SKILLS = 10
 
@@ -45,7 +46,7 @@ def _matching_topics(query: Query, indexes: Sequence[ScopeIndex]) -> dict[str, f
     shelf = next((index.topics for index in indexes if len(index.topics)), None)
     if shelf is None:
         return {}
-    leaders = islice(Scores(query, [shelf]).best_first(), _MAX_TOPICS)
+    leaders = islice(Scores(query.for_topics(), [shelf]).best_first(), _MAX_TOPICS)
     matches = [match for match in leaders if match.score >= _TOPIC_FLOOR]
 
     def is_twin(a: str, b: str) -> bool:
@@ -71,7 +72,10 @@ def _skills(
         return skill.status != "archived" and skill.created_at <= moment and not overridden
 
     relevant = takewhile(lambda match: match.score >= _SKILL_FLOOR, scores.best_first())
-    by_text = islice((match for match in relevant if is_available(match.item)), limit + _LISTED_SKILLS)
+    available = (match for match in relevant if is_available(match.item))
+    by_text = islice(
+        (m for m in available if not m.item.topic_id or m.score >= _OFF_TOPIC_FLOOR), limit + _LISTED_SKILLS
+    )
     candidates = {match.item.id: match for match in by_text}
     on_topic = set()
     for index in indexes:

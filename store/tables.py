@@ -214,7 +214,8 @@ examples = Table(
     _id("user_id"),
     Column("gist", Text, nullable=False),
     Column("lessons", Text, nullable=False),
-    Column("embedding", Embedding),
+    Column("task_embedding", Embedding),
+    Column("lessons_embedding", Embedding),
     Index("examples_by_episode", "episode_id"),
 )
 

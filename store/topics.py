@@ -1,5 +1,6 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
@@ -17,6 +18,13 @@ class Topic:
     id: str
     tool: str | None
     skill_id: str | None
+
+
+class Meaning(NamedTuple):
+    """An example's vectors."""
+
+    task: Vector | None
+    lessons: Vector | None
 
 
 _COLUMNS = (topics.c.id, topics.c.tool, topics.c.skill_id)
@@ -55,8 +63,13 @@ def similarities(tx: Tx, agent_id: str, to: Searchable, *, also: Collection[str]
     return dict.fromkeys(also, 0.0) | {topic_id: similarity for topic_id, similarity in rows}  # noqa: C416
 
 
-def put_example(tx: Tx, topic_id: str, episode_id: str, example: Example, embedding: Vector | None) -> None:
-    values = {"gist": example.gist, "lessons": example.lessons, "embedding": embedding}
+def put_example(tx: Tx, topic_id: str, episode_id: str, example: Example, meaning: Meaning) -> None:
+    values = {
+        "gist": example.gist,
+        "lessons": example.lessons,
+        "task_embedding": meaning.task,
+        "lessons_embedding": meaning.lessons,
+    }
     statement = insert(examples).values(
         topic_id=topic_id,
         episode_id=episode_id,
@@ -68,10 +81,16 @@ def put_example(tx: Tx, topic_id: str, episode_id: str, example: Example, embedd
     tx.connection.execute(statement.on_conflict_do_update(constraint=examples.primary_key, set_=replacement))
 
 
-def newest_examples(tx: Tx, topic_id: str) -> list[tuple[Example, Vector | None]]:
+def newest_examples(tx: Tx, topic_id: str) -> list[tuple[Example, Meaning]]:
     query = select(examples).where(tx.owns(examples), examples.c.topic_id == topic_id)
     rows = tx.connection.execute(query.order_by(examples.c.episode_id.desc()).limit(MAX_EXAMPLES)).all()
-    return [(Example(row.gist, row.lessons, row.user_id or None), row.embedding) for row in reversed(rows)]
+    return [
+        (
+            Example(row.gist, row.lessons, row.user_id or None),
+            Meaning(row.task_embedding, row.lessons_embedding),
+        )
+        for row in reversed(rows)
+    ]
 
 
 def has_room(tx: Tx, topic_id: str) -> bool:

@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
-
 from afterwit.learning.findings import Finding, digest
 from afterwit.learning.lessons import Sighting, same_pattern
-from afterwit.learning.statement import without_particulars
-from afterwit.learning.topics import LESSONS_WEIGHT, Example, confirms, fit, gist, search_terms
-from afterwit.retrieval.embedder import unit
+from afterwit.learning.topics import Example, confirms, fit, gist, search_terms
+from afterwit.retrieval.task_kinds import centre, meaning_of
 from afterwit.service.core import Core
 from afterwit.store import findings, recalls, scopes, topics
 from afterwit.store.database import Tx
@@ -19,6 +16,9 @@ from afterwit.store.episodes import StoredEpisode
 from afterwit.store.findings import Filed
 from afterwit.store.ids import new_id
 from afterwit.store.scopes import ScopeKey, Searchable
+from afterwit.store.topics import Meaning
+
+_LESSONS_EMBEDDED = 5
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ def file_findings(core: Core, tx: Tx, agent_id: str, showings: Sequence[Showing]
             filed_with = next(
                 (f.topic_id for f in earlier[showing.episode.id] if f.sighting.finding.tool == tool), None
             )
-            example, indexed = _example(core, showing.episode, new)
+            example, meaning = _example(core, showing.episode, new)
             known = findings.patterns_by_signature(tx, agent_id, {finding.signature for finding in new})
-            topic_id = filed_with or _choose_topic(tx, agent_id, tool, new, indexed, known)
+            topic_id = filed_with or _choose_topic(tx, agent_id, tool, new, _place(core, meaning), known)
             if topic_id is None:
                 topic_id = topics.add(tx, agent_id, tool)
                 counts["new_topics"] += 1
@@ -61,7 +61,7 @@ def file_findings(core: Core, tx: Tx, agent_id: str, showings: Sequence[Showing]
                 Sighting(f, showing.episode.id, showing.episode.user_id, task_key, showing.at) for f in new
             )
             findings.add(tx, agent_id, [Filed(s, topic_id, patterns[s.finding.signature]) for s in sightings])
-            _add_example(core, tx, topic_id, showing.episode, example, indexed, revision)
+            _add_example(core, tx, topic_id, showing.episode, example, meaning, revision)
             counts.update(f"{finding.origin}_findings" for finding in new)
     return counts
 
@@ -73,23 +73,24 @@ def confirm_topics(core: Core, tx: Tx, agent_id: str, successes: Sequence[Stored
     for episode in successes:
         topic_id = served[episode.id].topic if episode.id in served else None
         if topic_id and episode.run.task and topics.has_room(tx, topic_id):
-            example, indexed = _example(core, episode, [])
-            if confirms(topics.similarities(tx, agent_id, indexed, also=[topic_id])[topic_id]):
+            example, meaning = _example(core, episode, [])
+            if confirms(topics.similarities(tx, agent_id, _place(core, meaning), also=[topic_id])[topic_id]):
                 _add_example(
-                    core, tx, topic_id, episode, example, indexed, scopes.advance_one(tx, ScopeKey(agent_id))
+                    core, tx, topic_id, episode, example, meaning, scopes.advance_one(tx, ScopeKey(agent_id))
                 )
                 counts["examples"] += 1
     return counts
 
 
-def _example(core: Core, episode: StoredEpisode, shown: Sequence[Finding]) -> tuple[Example, Searchable]:
-    lessons = " ".join(f"{(finding.tool or '').replace('_', ' ')} {finding.text}" for finding in shown)
-    example = Example(gist(episode.run.task), without_particulars(lessons[:2000]), episode.user_id)
-    parts = {
-        text: weight for text, weight in ((example.gist, 1.0), (example.lessons, LESSONS_WEIGHT)) if text
-    } or {"": 1.0}
-    vector = unit(np.array(list(parts.values()), np.float32) @ core.embedder.embed(list(parts)))
-    return example, Searchable("", vector, core.embedder.model)
+def _example(core: Core, episode: StoredEpisode, shown: Sequence[Finding]) -> tuple[Example, Meaning]:
+    tools = dict.fromkeys(finding.tool.replace("_", " ") for finding in shown if finding.tool)
+    lessons = [*tools, *(gist(finding.text) for finding in shown[:_LESSONS_EMBEDDED])]
+    example = Example(gist(episode.run.task), " ".join(lessons), episode.user_id)
+    return example, meaning_of(episode.run.task, lessons, core.embedder)
+
+
+def _place(core: Core, *meanings: Meaning, terms: Sequence[str] = ()) -> Searchable:
+    return Searchable(" ".join(terms), centre(meanings), core.embedder.model)
 
 
 def _choose_topic(
@@ -130,11 +131,9 @@ def _add_example(
     topic_id: str,
     episode: StoredEpisode,
     example: Example,
-    indexed: Searchable,
+    meaning: Meaning,
     revision: int,
 ) -> None:
-    topics.put_example(tx, topic_id, episode.id, example, indexed.embedding)
-    examples = topics.newest_examples(tx, topic_id)
-    centre = unit(np.sum([vector for _, vector in examples if vector is not None], axis=0))
-    words = " ".join(search_terms([example for example, _ in examples]))
-    topics.change(tx, topic_id, **Searchable(words, centre, core.embedder.model).columns(revision))
+    topics.put_example(tx, topic_id, episode.id, example, meaning)
+    examples, meanings = zip(*topics.newest_examples(tx, topic_id), strict=True)
+    topics.change(tx, topic_id, **_place(core, *meanings, terms=search_terms(examples)).columns(revision))

@@ -207,7 +207,8 @@ def upgrade() -> None:
         sa.Column("user_id", ID, nullable=False),
         sa.Column("gist", sa.Text(), nullable=False),
         sa.Column("lessons", sa.Text(), nullable=False),
-        sa.Column("embedding", VECTOR(), nullable=True),
+        sa.Column("task_embedding", VECTOR(), nullable=True),
+        sa.Column("lessons_embedding", VECTOR(), nullable=True),
         sa.ForeignKeyConstraint(
             ["episode_id"], ["episodes.id"], name=op.f("examples_episode_id_fk"), ondelete="CASCADE"
         ),

@@ -69,7 +69,7 @@ def search_terms(examples: Sequence[Example]) -> list[str]:
 
 def keywords(examples: Sequence[Example], rules: Sequence[str]) -> list[str]:
     """The words that best describe a topic, among those that may be shown to every user."""
-    in_rules = _plain_words(" ".join(rules))
+    in_rules = set(terms(" ".join(rules)))
     spelling: dict[str, str] = {}
     tasks: Counter[str] = Counter()
     users: dict[str, set[str | None]] = {}
@@ -82,7 +82,7 @@ def keywords(examples: Sequence[Example], rules: Sequence[str]) -> list[str]:
     shareable.sort(key=lambda root: -(tasks[root] + 0.5 * (root in in_rules)))
     typical = [root for root in shareable if tasks[root] > 1 or root in in_rules]
     return [spelling[root] for root in (typical if len(typical) > 1 else shareable)[:5]] or list(
-        in_rules.values()
+        _plain_words(" ".join(rules)).values()
     )[:3]
 
 

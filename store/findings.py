@@ -12,6 +12,9 @@ from afterwit.learning.lessons import Sighting
 from afterwit.store.database import Tx
 from afterwit.store.tables import EVERYONE, findings
 
+KnownPatterns = dict[str, dict[str, str]]
+"""Pattern ids by topic id, then by signature."""
+
 _RECENT = 100
 _columns = findings.c
 
@@ -58,7 +61,7 @@ def of_episodes(tx: Tx, episode_ids: Collection[str], *, pattern: str | None = N
     ]
 
 
-def patterns_by_signature(tx: Tx, agent_id: str, signatures: Collection[str]) -> dict[str, dict[str, str]]:
+def patterns_by_signature(tx: Tx, agent_id: str, signatures: Collection[str]) -> KnownPatterns:
     """For each topic in which any of the signatures was recently seen, the pattern of each."""
     wanted = func.unnest(literal(list(signatures), ARRAY(Text))).table_valued("signature").render_derived()
     recent = (

@@ -53,12 +53,12 @@ def of_tool(tx: Tx, agent_id: str, tool: str) -> str | None:
 
 
 def similarities(tx: Tx, agent_id: str, to: Searchable, *, also: Collection[str]) -> dict[str, float]:
-    """Cosine similarity to the nearest topic that is not about a tool, and to those named."""
+    """Cosine similarity to the nearest topics that are not about a tool, and to those named."""
     distance = topics.c.embedding.cosine_distance(to.embedding)
     comparable = select(topics.c.id, 1 - distance).where(
         tx.owns(topics, agent_id), topics.c.embedding_model == to.embedding_model
     )
-    nearest = comparable.where(topics.c.tool.is_(None)).order_by(distance).limit(1)
+    nearest = comparable.where(topics.c.tool.is_(None)).order_by(distance).limit(3)
     rows = tx.connection.execute(nearest.union(comparable.where(topics.c.id.in_(also))))
     return dict.fromkeys(also, 0.0) | {topic_id: similarity for topic_id, similarity in rows}  # noqa: C416
 

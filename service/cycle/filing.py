@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from afterwit.learning.findings import Finding, digest
@@ -13,12 +13,13 @@ from afterwit.service.core import Core
 from afterwit.store import findings, recalls, scopes, topics
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
-from afterwit.store.findings import Filed
+from afterwit.store.findings import Filed, KnownPatterns
 from afterwit.store.ids import new_id
 from afterwit.store.scopes import ScopeKey, Searchable
 from afterwit.store.topics import Meaning
 
 _LESSONS_EMBEDDED = 5
+_TOPICS_COMPARED = 5
 
 
 @dataclass(frozen=True)
@@ -40,30 +41,38 @@ def file_findings(core: Core, tx: Tx, agent_id: str, showings: Sequence[Showing]
         earlier[filed.sighting.episode_id].append(filed)
     for showing in showings:
         seen = {filed.sighting.finding.text_key for filed in earlier[showing.episode.id]}
-        by_tool: defaultdict[str | None, dict[str, Finding]] = defaultdict(dict)
-        for finding in showing.findings:
-            if finding.text_key not in seen:
-                by_tool[finding.tool][finding.text_key] = finding
-        for tool, fresh in by_tool.items():
-            new = list(fresh.values())
-            filed_with = next(
-                (f.topic_id for f in earlier[showing.episode.id] if f.sighting.finding.tool == tool), None
-            )
-            example, meaning = _example(core, showing.episode, new)
-            known = findings.patterns_by_signature(tx, agent_id, {finding.signature for finding in new})
-            topic_id = filed_with or _choose_topic(tx, agent_id, tool, new, _place(core, meaning), known)
-            if topic_id is None:
-                topic_id = topics.add(tx, agent_id, tool)
-                counts["new_topics"] += 1
-            patterns = _choose_patterns(tx, topic_id, new, known.get(topic_id, {}))
-            task_key = digest(showing.episode.run.task or showing.episode.id)
-            sightings = (
-                Sighting(f, showing.episode.id, showing.episode.user_id, task_key, showing.at) for f in new
-            )
-            findings.add(tx, agent_id, [Filed(s, topic_id, patterns[s.finding.signature]) for s in sightings])
-            _add_example(core, tx, topic_id, showing.episode, example, meaning, revision)
-            counts.update(f"{finding.origin}_findings" for finding in new)
+        topic_ids = {filed.sighting.finding.tool: filed.topic_id for filed in earlier[showing.episode.id]}
+        fresh = {
+            finding.text_key: finding for finding in showing.findings if finding.text_key not in seen
+        }.values()
+        for tool in dict.fromkeys(finding.tool for finding in fresh):
+            together = replace(showing, findings=[finding for finding in fresh if finding.tool == tool])
+            _file(core, tx, together, topic_ids.get(tool), revision)
+        counts.update(f"{finding.origin}_findings" for finding in fresh)
     return counts
+
+
+def _file(core: Core, tx: Tx, showing: Showing, topic_id: str | None, revision: int) -> None:
+    """Files findings that belong under one topic: those about one tool, or those about the task."""
+    episode, new, tool = showing.episode, showing.findings, showing.findings[0].tool
+    example, meaning = _example(core, episode, new)
+    known = findings.patterns_by_signature(tx, episode.agent_id, {finding.signature for finding in new})
+    if tool and not topic_id:
+        topic_id = topics.of_tool(tx, episode.agent_id, tool)
+    elif not topic_id:
+        topic_id = _best_fit(
+            tx, new, topics.similarities(tx, episode.agent_id, _place(core, meaning), also=known), known
+        )
+    topic_id = topic_id or topics.add(tx, episode.agent_id, tool)
+    patterns = {finding.signature: new_id("pat") for finding in new} | _matching_patterns(
+        tx, topic_id, new, known
+    )
+    task_key = digest(episode.run.task or episode.id)
+    sightings = [Sighting(finding, episode.id, episode.user_id, task_key, showing.at) for finding in new]
+    findings.add(
+        tx, episode.agent_id, [Filed(each, topic_id, patterns[each.finding.signature]) for each in sightings]
+    )
+    _add_example(core, tx, topic_id, episode, example, meaning, revision)
 
 
 def confirm_topics(core: Core, tx: Tx, agent_id: str, successes: Sequence[StoredEpisode]) -> Counter[str]:
@@ -93,36 +102,30 @@ def _place(core: Core, *meanings: Meaning, terms: Sequence[str] = ()) -> Searcha
     return Searchable(" ".join(terms), centre(meanings), core.embedder.model)
 
 
-def _choose_topic(
-    tx: Tx,
-    agent_id: str,
-    tool: str | None,
-    new: Sequence[Finding],
-    indexed: Searchable,
-    known: dict[str, dict[str, str]],
+def _best_fit(
+    tx: Tx, new: Sequence[Finding], similarities: dict[str, float], known: KnownPatterns
 ) -> str | None:
-    if tool is not None:
-        return topics.of_tool(tx, agent_id, tool)
     fits = {}
-    for topic_id, similarity in topics.similarities(tx, agent_id, indexed, also=known).items():
-        repeated = sum(finding.signature in known.get(topic_id, {}) for finding in new)
-        if (score := fit(similarity, repeated / len(new))) is not None:
+    for topic_id in sorted(similarities, key=similarities.__getitem__, reverse=True)[:_TOPICS_COMPARED]:
+        matched = _matching_patterns(tx, topic_id, new, known)
+        if score := fit(
+            similarities[topic_id], sum(finding.signature in matched for finding in new) / len(new)
+        ):
             fits[topic_id] = score
     return max(fits, key=fits.__getitem__, default=None)
 
 
-def _choose_patterns(tx: Tx, topic_id: str, new: Sequence[Finding], known: dict[str, str]) -> dict[str, str]:
-    """The pattern for each signature."""
-    chosen = dict(known)
-    unmatched = {finding.signature: finding for finding in new if finding.signature not in known}
+def _matching_patterns(tx: Tx, topic_id: str, new: Sequence[Finding], known: KnownPatterns) -> dict[str, str]:
+    """By signature, the topic's patterns that the findings repeat."""
+    matched = dict(known.get(topic_id, {}))
+    unmatched = {finding.signature: finding for finding in new if finding.signature not in matched}
     candidates = findings.recent_patterns(tx, topic_id) if unmatched else {}
     for signature, finding in unmatched.items():
         # Two differently worded lines of one run are two rules, however alike.
-        free = (pattern for pattern in candidates if pattern not in chosen.values())
-        chosen[signature] = next((p for p in free if same_pattern(candidates[p], finding)), None) or new_id(
-            "pat"
-        )
-    return chosen
+        free = (pattern for pattern in candidates if pattern not in matched.values())
+        if pattern := next((pattern for pattern in free if same_pattern(candidates[pattern], finding)), None):
+            matched[signature] = pattern
+    return matched
 
 
 def _add_example(

@@ -115,10 +115,8 @@ def test_a_name_in_two_users_tasks_is_common_to_them():
 
 
 def test_one_customers_name_is_not_shared_however_often_it_recurs():
-    runs = [
-        failed(f"Task {n} for Ivan Smith", "Passenger Ivan Smith has no passport on file") for n in range(5)
-    ]
-    assert taught(*runs) == [(None, "Passenger <name> has no passport on file")]
+    runs = [failed(f"Task {n} for Ivan Smith", "Ivan Smith has no passport on file") for n in range(5)]
+    assert taught(*runs) == [(None, "<name> has no passport on file")]
 
 
 def test_users_keep_their_own_words_when_only_part_is_shared():

@@ -22,7 +22,7 @@ _TASKS_TO_KEEP_A_NAME = 3
 _MASKED = r"<(?:id|date|number|name|text)>"
 _EMPTY_ASIDE = regex.compile(rf"\s*\((?:[^()\d\"'`]*{_MASKED})+[^()\d\"'`]*\)")
 _FOUND_INSTEAD = regex.compile(r"\s*\((?:got|found|was|saw|actual|received)\b[^()]*\)", regex.IGNORECASE)
-_EMPTY_PREFIX = regex.compile(rf"^(?:\[?(?:[\w#]+\W{{1,2}}){{0,2}}{_MASKED}(?:\]:?|:| [|–—-])\s+)+")
+_MASKED_PHRASE = regex.compile(rf"{_MASKED}(?:[ ,-]+{_MASKED})+")
 _SECTIONS = {
     Origin.correction: Section.heuristics,
     Origin.verifier: Section.verification,
@@ -140,9 +140,9 @@ def _word(group: Sequence[Sighting], *, private: bool) -> str | None:
     first = group[0].finding
     if first.origin is Origin.correction and private:
         return first.text
-    text = spell(_common_tokens(group))
+    text = _MASKED_PHRASE.sub("<text>", spell(_common_tokens(group)))
     if first.origin is not Origin.tool_error:
-        return _EMPTY_PREFIX.sub("", _EMPTY_ASIDE.sub("", _FOUND_INSTEAD.sub("", text))) or text
+        return _EMPTY_ASIDE.sub("", _FOUND_INSTEAD.sub("", text)) or text
     fixed = [sighting for sighting in group if sighting.finding.fix]
     if len(_runs(group)) < 2 or not fixed:
         return None
@@ -156,7 +156,6 @@ def _common_tokens(group: Sequence[Sighting]) -> Iterator[Token]:
     """The first statement, with a placeholder wherever the runs differ or show their own data."""
     users = len({sighting.user_id for sighting in group} - {None})
     tasks = len({sighting.task_key for sighting in group if sighting.user_id is None})
-    masked_before = False
     for token, column in zip(group[0].finding.statement, _columns(group), strict=True):
         present = [other for other in column if other]
         agreed = len(present) == len(column) and (
@@ -165,14 +164,10 @@ def _common_tokens(group: Sequence[Sighting]) -> Iterator[Token]:
         is_common = users > 1 or (
             tasks >= _TASKS_TO_KEEP_A_NAME and token.kind != "id" and " " not in token.text
         )
-        if agreed and (not token.is_value or is_common or not all(other.own for other in present)):
+        if (agreed and (not token.is_value or is_common or not all(other.own for other in present))) or token.kind == "mark":
             yield token
-            masked_before = False
-        elif token.kind == "mark":
-            yield token
-        elif not masked_before:
+        else:
             yield replace(token, text=f"<{token.kind if token.is_value else 'text'}>")
-            masked_before = True
 
 
 def _columns(group: Sequence[Sighting]) -> list[tuple[Token | None, ...]]:

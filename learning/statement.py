@@ -27,7 +27,7 @@ _TOKEN = regex.compile(
     | (?P<id>\[(?:EMAIL|CARD|SSN|PHONE|IBAN)\]|https?://\S*[\w/]|\#?\w+(?:[-./:@]\w+)*(?<=\d\S{{0,80}}|[_./@]\w{{1,80}})
         |\p{{Lu}}{{6,}}\b)
     | (?P<name>{_CAPITALIZED}(?:\ {_CAPITALIZED})*\b|(?!I\b)\p{{Lu}}+\b)
-    | (?P<word>\w+(?:['’]t\b)?)
+    | (?P<word>\w+(?:-\p{{Ll}}+)*(?:['’]t\b)?)
     | (?P<mark>\S))""",
     regex.VERBOSE,
 )
@@ -44,11 +44,13 @@ _BEFORE_LIMIT = regex.compile(
     r"|before|after)\s*$",
     regex.IGNORECASE,
 )
+_BEFORE_PLACE = regex.compile(r"\b(?:line|row|column|index|offset|position)$", regex.IGNORECASE)
 _OBSERVATION = regex.compile(
     r"\W*(?:but|got|found|was|were|saw|seen|actual(?:ly)?|received|instead|yours?|currently|here|this|it)\b",
     regex.IGNORECASE,
 )
 _SERIAL = regex.compile(r"\d{4}|[-_#]\d{3}|\d[a-f]+\d")
+_POSSESSIVE = regex.compile(r"['’]s\b")
 _AFTER_SUBJECT = regex.compile(
     r"['’]s\b| (?:is|was|has|had|did|does|wants?|wanted|asks?|asked|needs?|says|said)\b"
 )
@@ -111,7 +113,8 @@ class OwnData:
                     (digits, f"{digits}.0", f"{digits}.00", token.text.lstrip("$€£"))
                 )
             case "word":
-                return token.text in self._atoms and token.text.lower() not in STOP_WORDS
+                parts = set(token.text.split("-")) - STOP_WORDS
+                return not parts.isdisjoint(self._atoms) and token.text.lower() not in STOP_WORDS
             case _:
                 return token.kind != "mark" and token.text.lstrip("#") in self._text
 
@@ -135,7 +138,7 @@ def read(text: str, own_data: OwnData) -> Statement:
         for position, token in enumerate(clause):
             before = spell(clause[max(0, position - 24) : position])
             is_limit = token.kind in ("number", "date") and bool(_BEFORE_LIMIT.search(before))
-            wanted = is_limit or continues or states_a_rule(before)
+            wanted = (is_limit or continues or states_a_rule(before)) and not _BEFORE_PLACE.search(before)
             own = own_data.has(token)
             if (token.kind == "text" or token.text.isupper()) and token.text.strip("'\"`").isidentifier():
                 wanted |= not own and token.kind != "id"  # "Field 'currency' is required" is about the field.
@@ -174,7 +177,7 @@ def _tokenize(text: str, own_data: OwnData) -> Iterator[Token]:
         first, _, rest = value.partition(" ")
         # A capital at the start of a sentence shows no name, unless the run's data knows it as one.
         is_name = kind == "name" and (
-            own_data.has_name(value) or (rest and _AFTER_SUBJECT.match(text, match.end()))
+            own_data.has_name(value) or (_AFTER_SUBJECT if rest else _POSSESSIVE).match(text, match.end())
         )
         if kind == "name" and opens_sentence and first.istitle() and not is_name:
             yield Token(first, "word", spaced)

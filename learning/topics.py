@@ -15,9 +15,11 @@ from afterwit.learning.words import STOP_WORDS, stem, terms
 MAX_EXAMPLES = 40
 """A topic is described by this many of its newest tasks."""
 _MAX_TASK = 1000
-_SAME_KIND = 0.68
+# The similarity at which a run joins a topic.
+_WITH_SAME_LESSONS = 0.2
+_WITH_ONE_NEW_LESSON = 0.37
+_WITH_OTHER_LESSONS = 0.75
 _NEAR_ENOUGH = 0.3
-_SAME_LESSONS_BONUS = 0.45
 _SMALL_TALK = frozenset(
     """
     able afternoon ago always asap assist assistance away back day evening few found get give go going good got
@@ -46,10 +48,17 @@ def gist(task: str | None) -> str:
     return without_particulars((task or "")[:_MAX_TASK])
 
 
-def fit(similarity: float, share_of_known_lessons: float) -> float | None:
-    """How well a run fits a topic, if it does. Meeting the same complaints counts beside wording."""
-    score = similarity + _SAME_LESSONS_BONUS * share_of_known_lessons
-    return score if score >= _SAME_KIND else None
+def fit(similarity: float, repeated: int, new: int) -> float | None:
+    """How well a run fits a topic, if it does, given how many of its findings the topic has and has not seen.
+
+    Repeated complaints count for more than wording. Several new ones mean another kind of task, however
+    alike; a single new one says little, since many checkers stop at the first broken rule.
+    """
+    if repeated >= new:
+        needed = _WITH_SAME_LESSONS
+    else:
+        needed = _WITH_ONE_NEW_LESSON if new == 1 else _WITH_OTHER_LESSONS
+    return similarity - needed if similarity > needed else None
 
 
 def confirms(similarity: float) -> bool:

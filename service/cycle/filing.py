@@ -108,9 +108,8 @@ def _best_fit(
     fits = {}
     for topic_id in sorted(similarities, key=similarities.__getitem__, reverse=True)[:_TOPICS_COMPARED]:
         matched = _matching_patterns(tx, topic_id, new, known)
-        if score := fit(
-            similarities[topic_id], sum(finding.signature in matched for finding in new) / len(new)
-        ):
+        repeated = sum(finding.signature in matched for finding in new)
+        if score := fit(similarities[topic_id], repeated, len(new) - repeated):
             fits[topic_id] = score
     return max(fits, key=fits.__getitem__, default=None)
 

@@ -54,6 +54,7 @@ def taught(*runs):
             "Ines Valadares was not told that invoice 88213 is due within 30 days",
             "<name> was not told that invoice <id> is due within 30 days",
         ),
+        ("Pay the supplier", "Chloe Martin was not sent bill 3957", "<name> was not sent bill <number>"),
         ("Refund 100 EUR", "Refunds over 100 EUR need approval", "Refunds over 100 EUR need approval"),
         (
             "Deploy the shop",

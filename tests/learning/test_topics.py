@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterwit.learning.topics import Example, gist, keywords, skill_name
+from afterwit.learning.topics import Example, fit, gist, keywords, skill_name
 
 
 def test_a_gist_drops_what_tells_one_task_of_a_kind_from_the_next():
@@ -23,3 +23,10 @@ def test_a_learned_skills_name_is_valid_and_free(tool, words, taken):
     assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name)
     assert 2 <= len(name) <= 64
     assert name not in taken
+
+
+def test_repeated_lessons_outweigh_wording_and_several_new_ones_count_against_it():
+    assert fit(0.3, repeated=3, new=0)
+    assert fit(0.5, repeated=0, new=1)
+    assert not fit(0.3, repeated=0, new=1)
+    assert not fit(0.6, repeated=1, new=3)

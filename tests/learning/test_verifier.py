@@ -17,6 +17,8 @@ RULES = ["Replies must cite the order number", "The subject exceeds 50 character
         "FAIL: {0}\nPASS: The greeting is polite\n[FAIL] {1}",
         "✗ {0}\n✓ The greeting is polite\n✗ {1}",
         "{0}; {1}",
+        "Review of DOC-7f3a did not pass.\n1. {0}\n2. {1}\nPlease revise and resubmit.",
+        "[ticket T-88] {0}\nOrder 4411: {1}",
         'Traceback (most recent call last):\n  File "check.py", line 3, in f\n    assert cited(reply)\n'
         "AssertionError: {0}\n{1}",
     ],

@@ -1,0 +1,60 @@
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+
+def samples(server, name):
+    families = text_string_to_metric_families(httpx.get(f"{server.url}/metrics").text)
+    return [sample for family in families for sample in family.samples if sample.name == name]
+
+
+def total(server, name):
+    return sum(sample.value for sample in samples(server, name))
+
+
+@pytest.mark.parametrize(("path", "status"), [("/healthz", "ok"), ("/readyz", "ready")])
+def test_health_needs_no_key(server, path, status):
+    assert httpx.get(server.url + path).json() == {"status": status}
+
+
+def test_recalls_and_new_runs_are_counted(server, tenant):
+    recalls, runs = total(server, "afterwit_recalls_total"), total(server, "afterwit_episodes_total")
+
+    tenant.recall("anything")
+    for key in ("a", "b", "a"):
+        tenant.record("Say hello", idempotency_key=key)
+
+    assert total(server, "afterwit_recalls_total") == recalls + 1
+    assert total(server, "afterwit_episodes_total") == runs + 2
+
+
+def test_callers_cannot_add_metric_series(server, tenant):
+    def series_after(numbers):
+        for number in numbers:
+            tenant.record("Say hello", agent="bot", framework=f"framework-{number}")
+            tenant.http.get(f"/v1/episodes/ep_{number}")
+            tenant.http.get(f"/nowhere/{number}")
+        counts = samples(server, "afterwit_episodes_total") + samples(server, "afterwit_http_seconds_count")
+        return [sample.labels for sample in counts if sample.labels.get("route") != "/metrics"]
+
+    first = series_after([0])
+
+    assert {"route": "/v1/episodes/{episode_id}", "method": "GET", "status": "404"} in first
+    assert series_after(range(1, 20)) == first
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/nowhere", "/v1/skills?limit=0"])
+def test_a_request_id_is_echoed(tenant, path):
+    assert tenant.http.get(path, headers={"X-Request-Id": "trace-7"}).headers["x-request-id"] == "trace-7"
+
+
+def test_a_missing_or_unsafe_request_id_is_replaced_by_a_new_one(tenant):
+    offers = [{}, {}, {"X-Request-Id": "<script>"}, {"X-Request-Id": "a" * 500}]
+
+    ids = {tenant.http.get("/healthz", headers=offer).headers["x-request-id"] for offer in offers}
+
+    assert [len(each) for each in ids] == [32] * len(offers)
+
+
+def test_no_path_redirects(tenant):
+    assert tenant.http.get("/v1/skills/").status_code == 404

@@ -63,18 +63,15 @@ class ScopeWriter:
             return self._add(memory, indexed)
         self.flush()
         replaced = self._replaceable(replaces)
-        successor = memories.get(self._tx, replaced.superseded_by) if replaced.superseded_by else None
-        if successor and successor.content_key == memory.content_key:
-            return successor.id  # A retry of a request that succeeded.
-        while successor:  # Another replacement came first; this one follows it.
+        # Other replacements may have come first; this one follows them.
+        while replaced.superseded_by and (successor := memories.get(self._tx, replaced.superseded_by)):
+            if successor.content_key == memory.content_key:
+                return successor.id  # A retry of a request that succeeded.
             replaced = successor
-            successor = memories.get(self._tx, replaced.superseded_by) if replaced.superseded_by else None
         if replaced.invalid_at or replaced.content_key == memory.content_key:
             return self._add(memory, indexed)
         if memory.valid_from < replaced.valid_from:
-            history = replace(memory, invalid_at=replaced.valid_from, superseded_by=replaced.id)
-            self._unwritten.append((history, indexed))
-            return history.id
+            return self._add_before(replaced, memory, indexed)
         memory_id = self._add(memory, indexed)
         memories.close(self._tx, replaced, memory.valid_from, memory_id, self._revision)
         self._current.pop(replaced.content_key, None)
@@ -91,6 +88,14 @@ class ScopeWriter:
         elif memory.valid_from > known.valid_from:
             self._reaffirm(known, indexed, memory.valid_from)
         return known.id
+
+    def _add_before(self, newer: StoredMemory, memory: StoredMemory, indexed: Searchable) -> str:
+        """A replacement that is dated earlier than what it names goes straight to history."""
+        if known := memories.same_statement(self._tx, memory):
+            return known.id
+        closed = replace(memory, invalid_at=newer.valid_from, superseded_by=newer.id)
+        self._unwritten.append((closed, indexed))
+        return closed.id
 
     def _reaffirm(self, known: StoredMemory, indexed: Searchable, at: datetime) -> None:
         """Said again after a rival, a memory is the newest word on its subject. It keeps its id."""

@@ -67,6 +67,12 @@ def current_by_content(tx: Tx, scope: ScopeKey, content_keys: Collection[str]) -
     return {memory.content_key: memory for memory in found}
 
 
+def same_statement(tx: Tx, memory: StoredMemory) -> StoredMemory | None:
+    """A stored memory, current or not, with this one's scope, content and date."""
+    same = (memories.c.content_key == memory.content_key, memories.c.valid_from == memory.valid_from)
+    return next(iter(_load(tx, _in_scope(memory.scope), *same)), None)
+
+
 def current_lessons(tx: Tx, pattern: str, user_ids: Collection[str]) -> list[StoredMemory]:
     return _load(tx, CURRENT, memories.c.pattern == pattern, memories.c.user_id.in_(user_ids))
 

@@ -73,9 +73,10 @@ def test_a_retried_replacement_changes_nothing(tenant):
     assert history(tenant) == before
 
 
-def test_a_replacement_dated_earlier_goes_to_history(tenant):
+def test_a_replacement_dated_earlier_goes_to_history_once(tenant):
     ghent = tenant.remember("Lives in Ghent", "ines", valid_from="2024-01-01T00:00:00Z")
-    tenant.remember("Lives in Porto", "ines", valid_from="2020-01-01T00:00:00Z", replaces=ghent)
+    for _ in range(2):
+        tenant.remember("Lives in Porto", "ines", valid_from="2020-01-01T00:00:00Z", replaces=ghent)
 
     assert tenant.memories() == ["Lives in Ghent"]
     assert tenant.memories(as_of="2022-01-01T00:00:00Z") == ["Lives in Porto"]

@@ -15,6 +15,7 @@ from afterwit.learning.skill_document import (
     from_body,
     rule_id,
 )
+from afterwit.learning.skill_document.values import LINE_END
 from afterwit.learning.words import terms
 from afterwit.models import Bullet, BulletIn, Skill, SkillChange, SkillIn
 from afterwit.service.access import Caller
@@ -135,7 +136,7 @@ def _from_bullets(bullets: Sequence[BulletIn], skill: StoredSkill) -> list[Store
         unchanged[rule.content].append(rule)
     rules = []
     for position, bullet in enumerate(bullets):
-        content = bullet.content.strip()
+        content = LINE_END.sub("\n", bullet.content.strip())  # As the document will hold it.
         fresh = StoredRule(rule_id(f"{skill.id} {skill.version} {position}"), bullet.section, content)
         rule = unchanged[content].pop(0) if unchanged[content] else fresh
         keywords = tuple(bullet.keywords[:_MAX_KEYWORDS])

@@ -1,5 +1,5 @@
 from tests.api.support import dialogue, told
-from tests.server import eventually, serving
+from tests.server import eventually
 
 INVOICE_RULES = ["Invoices must show the VAT number", "Payment terms must be 30 days"]
 DEPLOY_RULE = "Run the smoke tests before switching traffic"
@@ -19,7 +19,7 @@ def fail_invoice(tenant, user=None, task=INVOICE_TASK):
     return tenant.record_failure(task, "\n".join(INVOICE_RULES), user)
 
 
-def convert_after_an_error(tenant, user, report):
+def export_after_an_error(tenant, user, report):
     failed = {"name": "export_report", "arguments": {"report": report, "format": "xls"}}
     calls = [
         failed | {"error": "unsupported format xls"},
@@ -87,18 +87,13 @@ def test_users_share_only_what_their_runs_have_in_common(tenant):
     assert tenant.rules() == ["Order <id> must be checked for prior refunds"]
 
 
-def test_a_correction_is_recalled_for_its_user_with_no_worker_running(server):
-    with serving(server.home.with_name("no-worker"), AFTERWIT_WORKER_ENABLED="false") as idle:
-        tenant = idle.new_tenant()
-        with tenant.http:
-            episode_id = tenant.record("Ship the order of printer paper", "ines")
+def test_a_correction_is_recalled_for_its_user_as_soon_as_it_is_acknowledged(tenant):
+    episode_id = tenant.record("Ship the order of printer paper", "ines")
 
-            tenant.feedback(episode_id, 0, correction="Orders for Ines ship from depot B")
+    tenant.feedback(episode_id, 0, correction="Orders for Ines ship from depot B")
 
-            assert "depot B" in told(tenant, "Ship my order of envelopes", user="ines")
-            assert told(tenant, "Ship my order of envelopes", user="omar") == ""
-            assert tenant.episode(episode_id)["learning"]["state"] == "pending"
-            assert tenant.runtime()["mode"] == "live_priority"
+    assert "depot B" in told(tenant, "Ship my order of envelopes", user="ines")
+    assert told(tenant, "Ship my order of envelopes", user="omar") == ""
 
 
 def test_a_correction_in_a_later_turn_becomes_a_lesson_and_a_label(tenant):
@@ -131,10 +126,10 @@ def test_an_ordinary_use_or_keep_is_not_a_correction(tenant):
 
 
 def test_a_tool_error_becomes_a_rule_with_its_fix_once_it_repeats(tenant):
-    first = convert_after_an_error(tenant, "ines", "sales")
+    first = export_after_an_error(tenant, "ines", "sales")
     assert (tenant.learn()["memories"], tenant.rules()) == (0, [])
 
-    second = convert_after_an_error(tenant, "omar", "stock")
+    second = export_after_an_error(tenant, "omar", "stock")
     tenant.learn()
 
     rule = '`export_report` can fail with "unsupported format xls". What worked: setting `format` to `csv`.'

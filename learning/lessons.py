@@ -164,7 +164,8 @@ def _common_tokens(group: Sequence[Sighting]) -> Iterator[Token]:
         is_common = users > 1 or (
             tasks >= _TASKS_TO_KEEP_A_NAME and token.kind != "id" and " " not in token.text
         )
-        if (agreed and (not token.is_value or is_common or not all(other.own for other in present))) or token.kind == "mark":
+        is_private = token.is_value and not is_common and all(other.own for other in present)
+        if token.kind == "mark" or (agreed and not is_private):
             yield token
         else:
             yield replace(token, text=f"<{token.kind if token.is_value else 'text'}>")

@@ -54,10 +54,9 @@ def fit(similarity: float, repeated: int, new: int) -> float | None:
     Repeated complaints count for more than wording. Several new ones mean another kind of task, however
     alike; a single new one says little, since many checkers stop at the first broken rule.
     """
+    needed = _WITH_ONE_NEW_LESSON if new == 1 else _WITH_OTHER_LESSONS
     if repeated >= new:
         needed = _WITH_SAME_LESSONS
-    else:
-        needed = _WITH_ONE_NEW_LESSON if new == 1 else _WITH_OTHER_LESSONS
     return similarity - needed if similarity > needed else None
 
 

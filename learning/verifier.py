@@ -16,7 +16,8 @@ _PASSED = re.compile(
     re.IGNORECASE,
 )
 _FAILED = re.compile(
-    r"^(?:[✗✘❌×]\s*|\[\s*(?:fail(?:ed)?|error)?\s*\]\s*|not ok \d+[\s-]*|(?-i:FAIL(?:ED)?|ERROR|E|DENY|DENIED|WARN(?:ING)?|VIOLATION)\s+(?![:|–—-])"
+    r"^(?:[✗✘❌×]\s*|\[\s*(?:fail(?:ed)?|error)?\s*\]\s*|not ok \d+[\s-]*|"
+    r"(?-i:FAIL(?:ED)?|ERROR|E|DENY|DENIED|WARN(?:ING)?|VIOLATION)\s+(?![:|–—-])"
     r"|(?:fail(?:ed|ure)?|\w*error|violation|rule (?:broken|violated))\s*[:|–—-]\s*)+",
     re.IGNORECASE,
 )

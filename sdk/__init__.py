@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         ToolCall,
         Verification,
     )
+    from afterwit.runtime.embedded import EmbeddedClient as EmbeddedClient
     from afterwit.sync import SyncClient
 
     __version__: str

@@ -1,6 +1,5 @@
 """Any async client, for code that is not async."""
 
-import atexit
 import functools
 import threading
 from collections.abc import Awaitable, Callable
@@ -49,7 +48,6 @@ class SyncClient:
         self.close()
 
     def close(self) -> None:
-        atexit.unregister(self.close)
         with self._lock:
             self._closed = True
             if self._loop:
@@ -97,12 +95,11 @@ class SyncClient:
                 raise RuntimeError("this SyncClient is closed")
             if self._loop is None:
                 self._loop = _LoopThread(self.async_client)
-                atexit.register(self.close)
             return self._loop.portal()
 
 
 class _LoopThread(threading.Thread):
-    """Keeps a client open on an event loop of its own.
+    """Keeps a client open on an event loop of its own. A daemon, so that an unclosed client lets Python exit.
 
     anyio's `start_blocking_portal` is a generator, whose clean-up hangs a forked process at exit.
     """

@@ -55,8 +55,9 @@ async def import_runs(
 ) -> None:
     """Import past runs for an agent to learn from.
 
-    A field may be a dotted path, such as info.score. A line that was imported before, or that repeats
-    another, is stored once. A bad line is reported by number, the rest are stored, and the exit status is 1.
+    A field may be a dotted path, such as info.score.
+    A line that was imported before, or that repeats another, is stored once.
+    A bad line is reported by number and the rest are stored; the exit status is then 1.
     """
     agent = Scope(agent_id=agent).agent_id
     names = FieldNames(messages_field, reward_field, user_field)

@@ -14,12 +14,7 @@ from afterwit import (
 )
 from afterwit.home import KEY_FILE, URL_FILE
 
-SKILL = {
-    "agent_id": "team/bot",
-    "name": "refunds",
-    "description": "Refund an order",
-    "bullets": [{"content": "Check the order's date before a refund."}],
-}
+RULE = "Check the order's date before a refund."
 
 
 @pytest.fixture
@@ -28,12 +23,12 @@ async def client(server, tenant):
         yield client
 
 
-async def test_what_one_turn_saves_the_next_recalls_for_that_user_only(client):
-    await client.request("POST", "/v1/skills", json=SKILL)
+async def test_what_one_turn_saves_the_next_recalls_for_that_user_only(client, tenant):
+    tenant.author("refunds", "Refund an order", RULE, agent="team/bot")
     learning = SelfLearning(client, "team/bot", fail_open=False)
     async with learning.turn("Refund my order", user_id="ines") as first:
         skill_view, remember = first.tools
-        assert "Check the order's date" in await skill_view("refunds")
+        assert RULE in await skill_view("refunds")
         assert "no skill" in await skill_view("../Not a name")
         await remember("Refunds go to the Lisbon account")
     await learning.feedback(first.episode_id, 0.25, comment="Slow")
@@ -70,7 +65,7 @@ def test_a_synchronous_agent_with_no_settings_finds_the_local_server(server, ten
         client.remember(MemoryIn(scope=Scope(agent_id="bot"), content="Refunds take five days"))
         with SyncSelfLearning(client, "bot").turn("How long do refunds take?") as turn:
             assert "five days" in turn.instructions
-    assert tenant.http.get(f"/v1/episodes/{turn.episode_id}").json()["task"] == "How long do refunds take?"
+    assert tenant.episode(turn.episode_id)["task"] == "How long do refunds take?"
 
 
 async def test_a_proxy_in_the_environment_is_not_used_for_this_machine(

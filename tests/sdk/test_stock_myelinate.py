@@ -7,12 +7,7 @@ import sys
 
 import pytest
 
-SKILL = {
-    "agent_id": "bot",
-    "name": "refunds",
-    "description": "Refund an order",
-    "bullets": [{"content": "Check the order's date before a refund."}],
-}
+RULE = "Check the order's date before a refund."
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +26,7 @@ def myelinate(tmp_path_factory):
 
 @pytest.fixture
 async def client(myelinate, server, tenant):
-    tenant.http.post("/v1/skills", json=SKILL).raise_for_status()
+    tenant.author("refunds", "Refund an order", RULE, agent="bot")
     client = myelinate.GatewayClient(server.url, tenant.key)
     yield client
     await client.aclose()
@@ -46,7 +41,7 @@ async def test_its_client_goes_round_the_loop(myelinate, client, tenant):
 
     recalled = await client.recall(models.RecallRequest(scope=scope, query="Refund an order to my account"))
     assert [memory.id for memory in recalled.memories] == [memory_id]
-    assert recalled.skills[0].bullets[0].content == SKILL["bullets"][0]["content"]
+    assert recalled.skills[0].bullets[0].content == RULE
     assert "Lisbon" in recalled.instructions
 
     episode = models.EpisodeIn(scope=scope, recall_id=recalled.recall_id, task="Refund", idempotency_key="t1")
@@ -54,9 +49,7 @@ async def test_its_client_goes_round_the_loop(myelinate, client, tenant):
     assert (again.episode_id, again.reflection_scheduled) == (first.episode_id, False)
 
     await client.feedback(models.FeedbackIn(episode_id=first.episode_id, score=0, correction="Use depot B"))
-    assert (
-        tenant.http.get(f"/v1/episodes/{first.episode_id}").json()["feedback"]["correction"] == "Use depot B"
-    )
+    assert tenant.episode(first.episode_id)["feedback"]["correction"] == "Use depot B"
 
 
 async def test_its_client_understands_our_refusals(myelinate, client):
@@ -67,7 +60,7 @@ async def test_its_client_understands_our_refusals(myelinate, client):
 
 async def test_its_tools_read_a_skill_and_save_a_memory(myelinate, client, tenant):
     skill_view, remember = myelinate.client.make_tools(client, "bot", "ines")
-    assert "Check the order's date" in await skill_view("refunds")
+    assert RULE in await skill_view("refunds")
     await remember("Likes tea", kind="preference")
     [memory] = tenant.http.get("/v1/memories", params={"agent_id": "bot", "user_id": "ines"}).json()
     assert (memory["content"], memory["kind"]) == ("Likes tea", "preference")
@@ -76,11 +69,11 @@ async def test_its_tools_read_a_skill_and_save_a_memory(myelinate, client, tenan
 async def test_its_generic_adapter_records_a_whole_turn(myelinate, client, tenant):
     learning = myelinate.adapters.generic.SelfLearning(client, "bot", fail_open=False)
     async with learning.turn("Refund an order", user_id="ines", session_id="s1") as turn:
-        assert "Check the order's date" in turn.instructions
+        assert RULE in turn.instructions
         turn.add_tool_call("refund", {"order": 7}, "done", None)
         turn.add_message("assistant", "Refunded.")
         turn.verify(True, "ledger matches")
-    stored = tenant.http.get(f"/v1/episodes/{turn.episode_id}").json()
+    stored = tenant.episode(turn.episode_id)
     assert stored["recall_id"] == turn.recall_id
     assert [message["content"] for message in stored["messages"]] == ["Refund an order", "Refunded."]
     assert (stored["tool_calls"][0]["arguments"], stored["verification"]["passed"]) == ({"order": 7}, True)

@@ -105,6 +105,22 @@ def test_a_client_used_before_a_fork_says_so_instead_of_hanging(pytestconfig):
     assert "make a new one in each process" in result.stderr
 
 
+def test_the_async_client_is_opened_at_first_use_and_closed_with_its_wrapper():
+    events = []
+
+    class Watched(GatewayClient):
+        async def __aenter__(self):
+            events.append("opened")
+
+        async def aclose(self):
+            events.append("closed")
+
+    with SyncClient(Watched(transport=httpx.MockTransport(ScriptedServer().answer))) as client:
+        assert events == []
+        client.recall(QUERY)
+    assert events == ["opened", "closed"]
+
+
 def test_a_client_that_cannot_open_raises_its_reason():
     class Unopenable(GatewayClient):
         async def __aenter__(self):

@@ -6,19 +6,10 @@ import pytest
 import afterwit
 from afterwit.runtime.cli import remote
 from afterwit.runtime.errors import StartupError
+from tests.server import BOOTSTRAP_KEY
 
 HOSTILE = "Refunds are [bold red]slow[/] \x1b]0;title\x07"
 SHOWN = "Refunds are [bold red]slow[/] \\x1b]0;title\\x07"
-
-
-def author(tenant, name, rule="Check the order's date.", agent="bot"):
-    skill = {
-        "agent_id": agent,
-        "name": name,
-        "description": "Refund an order",
-        "bullets": [{"content": rule}],
-    }
-    tenant.http.post("/v1/skills", json=skill).raise_for_status()
 
 
 def test_the_module_runs_as_the_command_without_loading_the_server():
@@ -79,7 +70,7 @@ def test_skills_are_listed_across_pages_and_shown_as_served(cli, tenant, monkeyp
     monkeypatch.setattr(remote, "PAGE_SIZE", 2)
     names = ["returns", "exchanges", "refunds"]
     for name in names:
-        author(tenant, name)
+        tenant.author(name, "Refund an order", "Check the date.", agent="bot")
     assert [row.split()[0] for row in cli.output("skills", "--agent", "bot").splitlines()[1:]] == sorted(
         names
     )
@@ -91,7 +82,7 @@ def test_skills_are_listed_across_pages_and_shown_as_served(cli, tenant, monkeyp
 
 
 def test_stored_text_is_shown_as_text_and_exact_in_json(cli, tenant):
-    author(tenant, "refunds", rule=HOSTILE)
+    tenant.author("refunds", "Refund an order", HOSTILE, agent="bot")
     run = {"task": HOSTILE, "tool_calls": [{"name": HOSTILE, "error": HOSTILE}]}
     episode_id = tenant.http.post("/v1/episodes", json=run).json()["episode_id"]
     for command in "skills show refunds --agent bot", "skills rules --agent bot", f"episode {episode_id}":
@@ -111,3 +102,10 @@ def test_a_key_has_its_scopes_until_it_is_revoked(cli):
     assert secret not in cli.failure("keys", "revoke", secret)
     cli.output("keys", "revoke", key["id"])
     assert "does not accept" in cli.with_key(secret).failure("status")
+
+
+def test_the_bootstrap_key_acts_for_the_tenant_that_it_names(cli, tenant):
+    bootstrap = cli.with_key(BOOTSTRAP_KEY)
+    assert bootstrap.failure("keys", "create", "ci").endswith("(HTTP 400)")
+    created = bootstrap.json("keys", "create", "ci", "--tenant", tenant.id)
+    assert created["id"] in cli.output("keys", "list")

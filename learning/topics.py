@@ -55,7 +55,7 @@ def fit(similarity: float, repeated: int, new: int) -> float | None:
     alike; a single new one says little, since many checkers stop at the first broken rule.
     """
     needed = _WITH_ONE_NEW_LESSON if new == 1 else _WITH_OTHER_LESSONS
-    if repeated >= new:
+    if repeated > new:
         needed = _WITH_SAME_LESSONS
     return similarity - needed if similarity > needed else None
 

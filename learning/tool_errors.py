@@ -67,7 +67,10 @@ def advice(fixes: Sequence[Fix], *, settings_allowed: bool) -> str | None:
         way for way, count in Counter(fix.changed for fix in fixes).most_common(2) if count > (len(fixes) > 1)
     ]
     return (
-        "; or ".join(_change(way, [f for f in fixes if f.changed == way], settings_allowed) for way in ways)
+        "; or ".join(
+            _change(way, [f for f in fixes if f.changed == way], settings_allowed and len(ways) == 1)
+            for way in ways
+        )
         or None
     )
 

@@ -17,7 +17,7 @@ _SKILL_FLOOR = 0.15
 _MEMORY_FLOOR = 0.28
 _OFF_TOPIC_FLOOR = 0.35
 _LESSON_FLOOR = 0.7
-_TOPIC_FLOOR = 0.27
+_TOPIC_FLOOR = 0.22
 # Kinds of task exclude each other, so a topic is served only if it is nearly the best match or the best one's twin.
 _TOPIC_MARGIN = 0.06
 _TWIN_TOPICS = 0.8

@@ -23,6 +23,7 @@ from afterwit.service.cycle.filing import Showing, file_findings
 from afterwit.service.cycle.publishing import publish_lessons
 from afterwit.service.errors import NotFoundError
 from afterwit.store import episodes, findings
+from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.ids import new_id
 from afterwit.store.records import Stage
@@ -74,10 +75,21 @@ def give_feedback(core: Core, caller: Caller, request: FeedbackIn) -> str:
         )
         if feedback != earlier:
             episodes.set_feedback(tx, episode.id, feedback)
-            if corrections := corrections_in(feedback, episode.run, episode.user_id):
-                file_findings(core, tx, episode.agent_id, [Showing(episode, corrections, datetime.now(UTC))])
-                publish_lessons(core, tx, episode.agent_id, [episode.id])
+            _apply_corrections(core, tx, episode, feedback)
     return episode.agent_id
+
+
+def _apply_corrections(core: Core, tx: Tx, episode: StoredEpisode, feedback: Feedback) -> None:
+    """A new correction of a run takes the place of the earlier one."""
+    before, after = (
+        {finding.text_key: finding for finding in corrections_in(each, episode.run, episode.user_id)}
+        for each in (episode.feedback, feedback)
+    )
+    if after and after.keys() != before.keys():
+        file_findings(core, tx, episode.agent_id, [Showing(episode, list(after.values()), datetime.now(UTC))])
+        changed = findings.of_episodes(tx, [episode.id])
+        findings.withdraw(tx, episode.id, before.keys() - after.keys())
+        publish_lessons(core, tx, episode.agent_id, changed)
 
 
 def read_episode(core: Core, caller: Caller, episode_id: str) -> Episode:

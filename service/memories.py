@@ -85,7 +85,11 @@ class ScopeWriter:
         known = self._current.setdefault(memory.content_key, memory)
         if known is memory:
             self._unwritten.append((memory, indexed))
-        elif memory.valid_from > known.valid_from:
+            return known.id
+        if memory.kind == MemoryKind.preference != known.kind:
+            self.flush()
+            memories.change(self._tx, known.id, self._revision, kind=memory.kind)
+        if memory.valid_from > known.valid_from:
             self._reaffirm(known, indexed, memory.valid_from)
         return known.id
 

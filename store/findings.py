@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Text, func, literal, select, true
+from sqlalchemy import Text, delete, func, literal, select, true
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from afterwit.learning.findings import Finding
@@ -44,6 +44,11 @@ def add(tx: Tx, agent_id: str, batch: Sequence[Filed]) -> None:
         for filed in batch
     ]
     tx.connection.execute(insert(findings).on_conflict_do_nothing(), rows)
+
+
+def withdraw(tx: Tx, episode_id: str, text_keys: Collection[str]) -> None:
+    where = (tx.owns(findings), _columns.episode_id == episode_id, _columns.text_key.in_(text_keys))
+    tx.connection.execute(delete(findings).where(*where))
 
 
 def of_episodes(tx: Tx, episode_ids: Collection[str], *, pattern: str | None = None) -> list[Filed]:

@@ -1,7 +1,7 @@
 """Turns filed findings into what recall serves: rules of a named skill, or one user's own lessons."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -35,10 +35,10 @@ class _OwnLessons:
     due: dict[tuple[str, str], StoredMemory]
 
 
-def publish_lessons(core: Core, tx: Tx, agent_id: str, episode_ids: Collection[str]) -> Counter[str]:
-    """Derives again every lesson that these episodes bear on. Doing so twice changes nothing."""
+def publish_lessons(core: Core, tx: Tx, agent_id: str, changed: Iterable[Filed]) -> Counter[str]:
+    """Derives again every lesson that these new or withdrawn findings bear on. Doing so twice changes nothing."""
     touched: defaultdict[str, defaultdict[str, list[Filed]]] = defaultdict(lambda: defaultdict(list))
-    for filed in findings.of_episodes(tx, episode_ids):
+    for filed in changed:
         touched[filed.topic_id][filed.pattern].append(filed)
     counts: Counter[str] = Counter()
     if not touched:

@@ -9,7 +9,7 @@ from afterwit.service.core import Core
 from afterwit.service.cycle.filing import Showing, confirm_topics, file_findings
 from afterwit.service.cycle.publishing import publish_lessons
 from afterwit.service.cycle.stages import Step
-from afterwit.store import episodes, evidence, recalls, skills
+from afterwit.store import episodes, evidence, findings, recalls, skills
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.evidence import Use
@@ -54,7 +54,7 @@ def _reflect(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) 
 
 
 def _reconcile(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:
-    return publish_lessons(core, tx, agent_id, [episode.id for episode in batch])
+    return publish_lessons(core, tx, agent_id, findings.of_episodes(tx, [episode.id for episode in batch]))
 
 
 HARVEST = Step("HarvestLabels", Stage.recorded, Stage.harvested, _harvest)

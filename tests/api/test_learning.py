@@ -165,3 +165,19 @@ def test_a_rule_that_a_reviewer_removed_does_not_come_back(tenant):
     assert sources(tenant) == {INVOICE_RULES[0]: {first, second}, "Number each invoice.": set()}
     assert tenant.get(f"/v1/skills/{skill['id']}")["description"] == "Use when writing an invoice."
     assert INVOICE_RULES[1] not in told(tenant, INVOICE_TASK)
+
+
+def test_a_new_correction_of_a_run_replaces_the_earlier_one(tenant):
+    for user in (None, "ines"):
+        agent = f"shipping-{user}"
+        episode_id = tenant.record("Ship the order", user, agent)
+        tenant.feedback(episode_id, 0, correction="Ship from depot B")
+        tenant.feedback(episode_id, 0, correction="Ship from depot C")
+        tenant.learn(agent)
+        instructions = tenant.recall("Ship my order", user, agent)["instructions"]
+        assert "depot C" in instructions
+        assert "depot B" not in instructions
+    assert tenant.memories(agent_id="shipping-ines", include_history=True) == [
+        "Ship from depot C",
+        "Ship from depot B",
+    ]

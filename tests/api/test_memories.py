@@ -149,3 +149,9 @@ def test_no_filter_is_silently_ignored(tenant):
     assert "kind" in complaint(tenant.http.get("/v1/memories", params={"kind": "rumour"}))
     assert "category" in complaint(tenant.http.get("/v1/memories", params={"category": "lesson"}))
     assert "`filters`" in complaint(tenant.http.post("/v1/recall", json={"query": "a", "filters": {}}))
+
+
+def test_a_fact_saved_again_as_a_preference_becomes_one(tenant):
+    fact_id = tenant.remember("Aisle seats", "ines")
+    assert tenant.remember("aisle seats", "ines", kind="preference") == fact_id
+    assert tenant.memories(kind="preference") == ["Aisle seats"]

@@ -10,7 +10,7 @@ from afterwit.api.gateway import Gateway
 from afterwit.models import Permission
 from afterwit.models.fields import MAX_BATCH, CallerId
 from afterwit.service.access import Caller, authenticate
-from afterwit.service.errors import TooLargeError, UnauthenticatedError
+from afterwit.service.errors import ForbiddenError, TooLargeError, UnauthenticatedError
 
 
 async def _gateway(request: Request) -> Gateway:
@@ -29,14 +29,16 @@ class _CallerWith:
     ) -> Caller:
         if credentials is None:
             raise UnauthenticatedError("Send a key as `Authorization: Bearer <key>`.")
-        gateway = await _gateway(request)
+        gateway, tenant_id = await _gateway(request), request.headers.get("x-tenant-id")
         caller = await gateway.run(
             authenticate,
             credentials.credentials,
             bootstrap_key=gateway.bootstrap_key,
-            tenant_id=request.headers.get("x-tenant-id"),
+            tenant_id=tenant_id,
         )
         caller.require(self._permission)
+        if self._permission is Permission.admin and tenant_id not in (None, caller.tenant_id):
+            raise ForbiddenError("This key belongs to another tenant than the one in X-Tenant-Id.")
         return caller
 
 

@@ -111,3 +111,7 @@ def test_another_tenant_can_neither_see_nor_change_anything(server, tenant):
     assert tenant.episode(episode_id)["feedback"] is None
     assert tenant.get("/v1/skills/refunds")["uses"] == 0
     assert told(tenant, "refund") == recall["instructions"]
+
+
+def test_an_admin_who_names_another_tenant_is_not_silently_given_their_own(tenant):
+    assert tenant.http.get("/v1/admin/api-keys", headers={"X-Tenant-Id": "other"}).status_code == 403

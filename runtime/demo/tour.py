@@ -1,0 +1,90 @@
+"""The demo, step by step."""
+
+import asyncio
+import secrets
+import shlex
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import quote
+
+from afterwit.gateway import GatewayClient
+from afterwit.runtime.demo import desk
+from afterwit.runtime.demo.agent import Agent, ScriptedAgent
+from afterwit.runtime.demo.loop import Loop
+from afterwit.runtime.demo.screen import Screen
+from afterwit.runtime.serve import Service, running
+from afterwit.runtime.settings import load_settings
+
+
+def run_demo() -> None:
+    """Start the service and show an agent learning. At a terminal, stay up until Ctrl-C."""
+    screen, agent = Screen(), ScriptedAgent()
+    agent_id = f"demo-{secrets.token_hex(3)}"  # A new agent, so that "before" is true on a second run too.
+    screen.heading("Afterwit demo: a support agent learns house rules that nobody told it")
+    screen.say(agent.description)
+    screen.say("The checker, the API, Postgres and Temporal are real. Starting them...")
+    with running(load_settings(), host="127.0.0.1", port=0) as service:
+        workflow_id = asyncio.run(_tour(screen, service, agent, agent_id))
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            with suppress(KeyboardInterrupt):
+                _invite(screen, service, agent_id, workflow_id)
+                service.api.result()
+
+
+async def _tour(screen: Screen, service: Service, agent: Agent, agent_id: str) -> str:
+    """Returns the id of the workflow that did the learning."""
+    async with GatewayClient(service.url, service.api_key) as client:
+        loop = Loop(client, agent, agent_id)
+        await _show_learning(screen, loop)
+        await _show_correction(screen, loop)
+        return (await loop.runtime()).workflow_id
+
+
+async def _show_learning(screen: Screen, loop: Loop) -> None:
+    screen.heading("1. Before learning")
+    before = [await loop.examine(ticket) for ticket in desk.UNSEEN]
+    screen.exchange(before[0])
+
+    screen.heading("2. It works on other tickets, and records each run")
+    screen.say("A lesson is shared once two customers' runs have taught it.", style="dim")
+    for number, tickets in enumerate(desk.TRAINING_ROUNDS, start=1):
+        screen.score(f"Round {number}", [await loop.work(ticket) for ticket in tickets])
+        await loop.learn()
+
+    screen.heading("3. What it learned")
+    screen.skills(await loop.skills())
+
+    screen.heading("4. After learning")
+    after = [await loop.examine(ticket) for ticket in desk.UNSEEN]
+    screen.exchange(after[0])
+    screen.comparison(before, after)
+
+
+async def _show_correction(screen: Screen, loop: Loop) -> None:
+    screen.heading("5. A correction is recalled for its own customer only")
+    await loop.correct(await loop.work(desk.CORRECTED), desk.CORRECTION)
+    screen.say(f'{desk.CORRECTED.customer} corrects a reply: "{desk.CORRECTION}" Then:')
+    await loop.learn()
+    for customer in (desk.CORRECTED.customer, desk.OTHER_CUSTOMER):
+        screen.exchange(await loop.examine(replace(desk.CORRECTED, customer=customer, text=desk.FOLLOW_UP)))
+
+
+def _invite(screen: Screen, service: Service, agent_id: str, workflow_id: str) -> None:
+    links = {"API docs": f"{service.url}/docs"}
+    if service.temporal_ui_url:
+        workflow = f"namespaces/default/workflows/{quote(workflow_id, safe='')}"
+        links["This agent's workflow in Temporal"] = f"{service.temporal_ui_url}/{workflow}"
+    commands = {
+        "In another terminal, recall for a task": ["recall", "My order never came"],
+        "List its skills": ["skills"],
+        "See how its learning stands": ["status"],
+    }
+    screen.heading("Afterwit is still running. Ctrl-C stops it.")
+    screen.to_copy(links)
+    screen.to_copy(
+        {
+            label: shlex.join(["uv", "run", "afterwit", *arguments, "--agent", agent_id])
+            for label, arguments in commands.items()
+        }
+    )

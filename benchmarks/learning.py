@@ -190,12 +190,11 @@ def main(
     verbose: Annotated[bool, typer.Option("--verbose", help="Print each miss with what was served.")] = False,
 ) -> None:
     """Measure how well an agent learns hidden rules from its checker, with no language model."""
-    in_split = [each for each in load_families() if split in (None, each.split)]
-    families = [each for each in in_split if family in (None, each.name)]
+    known = load_families()
+    families = [each for each in known if split in (None, each.split) and family in (None, each.name)]
     if not families:
-        raise typer.BadParameter(
-            f"choose from {', '.join(each.name for each in in_split)}", param_hint="--family"
-        )
+        choices = ", ".join(f"{each.name} ({each.split})" for each in known)
+        raise typer.BadParameter(f"no family matches; there are {choices}")
     results = []
     with fresh_service() as client:
         for each_family, each_mode in product(families, [mode] if mode else Mode):

@@ -1,0 +1,1 @@
+"""Language models, their prompts and budget."""

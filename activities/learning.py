@@ -7,7 +7,6 @@ from typing import Any
 
 from temporalio import activity
 
-from afterwit.models import Pending
 from afterwit.service import agents
 from afterwit.service.core import Core
 from afterwit.service.cycle.stages import Slice, Step, advance
@@ -41,7 +40,7 @@ class LearningActivities:
         ]
 
     @activity.defn
-    def take_stock(self, agent: AgentRef) -> Pending:
+    def take_stock(self, agent: AgentRef) -> agents.Stock:
         return agents.take_stock(self._core, agent.tenant_id, agent.agent_id)
 
     @activity.defn

@@ -18,9 +18,11 @@ STATUSES: dict[type[Exception], int] = {
     errors.NotFoundError: 404,
     errors.ConflictError: 409,
     errors.TooLargeError: 413,
+    errors.OverBudgetError: 429,
+    errors.UnavailableError: 503,
     DatabaseUnavailableError: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "3600"}, 503: {"Retry-After": "30"}}
 _MAX_REPORTED = 20
 
 

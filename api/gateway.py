@@ -6,11 +6,24 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
+import anyio
+
 from afterwit.api.metrics import Metrics
 from afterwit.api.nudger import Nudger
-from afterwit.models import EpisodeIn, EpisodeOut, FeedbackIn, Lane, RecallRequest, RecallResponse
-from afterwit.service import episodes
+from afterwit.models import (
+    AskIn,
+    AskOut,
+    EpisodeIn,
+    EpisodeOut,
+    FeedbackIn,
+    Lane,
+    MemoryIn,
+    RecallRequest,
+    RecallResponse,
+)
+from afterwit.service import episodes, memories
 from afterwit.service.access import Caller
+from afterwit.service.ask import ask
 from afterwit.service.core import Core
 from afterwit.service.recall import recall
 
@@ -18,6 +31,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 THREADS = 16
+_ASKS_AT_ONCE = 32
 
 
 class Gateway:
@@ -26,6 +40,7 @@ class Gateway:
         self.nudger = nudger
         self.bootstrap_key = bootstrap_key
         self.metrics = Metrics()
+        self._asking = anyio.CapacityLimiter(_ASKS_AT_ONCE)
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="operation")
 
     async def __aenter__(self) -> Self:
@@ -55,6 +70,18 @@ class Gateway:
                 self.nudger.nudge(caller.tenant_id, episode.scope.agent_id)
                 self.metrics.count_episode(episode)
         return results
+
+    async def remember(self, caller: Caller, batch: Sequence[MemoryIn]) -> list[str]:
+        ids = await self.run(memories.remember, caller, batch)
+        for agent_id in {memory.scope.agent_id for memory in batch} if self.core.model else ():
+            self.nudger.nudge(caller.tenant_id, agent_id)
+        return ids
+
+    async def ask(self, caller: Caller, request: AskIn) -> AskOut:
+        """On threads of its own: a slow model must not take those that recall needs."""
+        return await anyio.to_thread.run_sync(
+            ask, self.core, caller, request, abandon_on_cancel=True, limiter=self._asking
+        )
 
     async def feedback(self, caller: Caller, request: FeedbackIn) -> None:
         self.nudger.nudge(caller.tenant_id, await self.run(episodes.give_feedback, caller, request))

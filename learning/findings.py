@@ -11,13 +11,23 @@ from afterwit.learning.statement import OwnData, Statement, read, spell
 from afterwit.learning.tool_errors import Fix, failed_calls
 from afterwit.learning.verifier import stated_rules
 from afterwit.learning.words import normalized
-from afterwit.models import Feedback
+from afterwit.models import Feedback, Section
 
 
 class Origin(StrEnum):
     correction = "correction"
     verifier = "verifier"
     tool_error = "tool_error"
+    model = "model"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Where a model says that its rule belongs."""
+
+    section: Section
+    skill_id: str | None = None
+    replaces: str | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,12 @@ class Finding:
     statement: Statement
     tool: str | None = None
     fix: Fix | None = None
+    proposal: Proposal | None = None
+
+    @property
+    def subject(self) -> tuple[str | None, str | None]:
+        """The tool or the skill that it is about. With neither, it is about the task."""
+        return self.tool, self.proposal.skill_id if self.proposal else None
 
     @property
     def text(self) -> str:
@@ -74,6 +90,12 @@ def corrections_in(feedback: Feedback | None, run: Run, user_id: str | None) -> 
     if feedback and feedback.comment and feedback.score < 0.5:
         return _corrections(instructions_in(feedback.comment), run, user_id)
     return []
+
+
+def proposed(text: str, proposal: Proposal, run: Run, user_id: str | None) -> Finding:
+    said = (message.content for message in run.dialogue if is_user(message))
+    given = OwnData([user_id, run.task, *said, *(call.result for call in run.tool_calls)])
+    return Finding(Origin.model, read(text, given), proposal=proposal)
 
 
 def _corrections(texts: list[str], run: Run, user_id: str | None) -> list[Finding]:

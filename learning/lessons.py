@@ -9,6 +9,7 @@ from difflib import SequenceMatcher
 import regex
 
 from afterwit.learning.findings import Finding, Origin, digest
+from afterwit.learning.paraphrases import is_backed, may_be_paraphrases
 from afterwit.learning.statement import Statement, Token, spell
 from afterwit.learning.tool_errors import advice
 from afterwit.learning.words import STOP_WORDS, normalized
@@ -52,6 +53,8 @@ class Lesson:
     episode_ids: tuple[str, ...]
     """Enough of its runs to derive it again: the newest, from as many users as there are."""
     at: datetime
+    replaces: str | None = None
+    """The id of a rule that it rewords."""
 
 
 def same_pattern(a: Finding, b: Finding) -> bool:
@@ -60,6 +63,8 @@ def same_pattern(a: Finding, b: Finding) -> bool:
         return False
     if a.signature == b.signature:
         return True
+    if a.origin is Origin.model:
+        return may_be_paraphrases(a.statement, b.statement)
     if not _firm_keys(a) <= _keys(b) or not _firm_keys(b) <= _keys(a):
         return False
     common = 0
@@ -99,14 +104,18 @@ def _lesson(key: str, text: str, user_id: str | None, group: Sequence[Sighting])
     )
     one_per_user = {sighting.user_id: sighting for sighting in reversed(telling)}
     sources = dict.fromkeys(sighting.episode_id for sighting in (*reversed(one_per_user.values()), *telling))
-    section, latest = _SECTIONS[group[0].finding.origin], max(sighting.at for sighting in group)
-    return Lesson(key, text, section, user_id, tuple(sources)[:MAX_SOURCES], latest)
+    proposal, latest = group[0].finding.proposal, max(sighting.at for sighting in group)
+    section = proposal.section if proposal else _SECTIONS[group[0].finding.origin]
+    replaces = proposal.replaces if proposal else None
+    return Lesson(key, text, section, user_id, tuple(sources)[:MAX_SOURCES], latest, replaces)
 
 
 def _variants(sightings: Sequence[Sighting]) -> dict[str, list[Sighting]]:
     """Splits by demanded values: "must cc Priya" and "must cc Marco" are two rules."""
     if not sightings:
         return {}
+    if sightings[0].finding.origin is Origin.model:
+        return {digest(): list(sightings)}
     slots = {
         position
         for position, column in enumerate(_columns(sightings))
@@ -138,8 +147,10 @@ def _differs_within_a_run(column: Sequence[Token | None], sightings: Sequence[Si
 
 def _word(group: Sequence[Sighting], *, private: bool) -> str | None:
     first = group[0].finding
-    if first.origin is Origin.correction and private:
+    if private and first.origin in (Origin.correction, Origin.model):
         return first.text
+    if first.origin is Origin.model:
+        return _shareable_wording(group)
     text = _MASKED_PHRASE.sub("<text>", spell(_common_tokens(group)))
     if first.origin is not Origin.tool_error:
         return _EMPTY_ASIDE.sub("", _FOUND_INSTEAD.sub("", text)) or text
@@ -150,6 +161,17 @@ def _word(group: Sequence[Sighting], *, private: bool) -> str | None:
     remedy = advice(fixes, settings_allowed=private or len({s.user_id or s.task_key for s in fixed}) > 1)
     warning = f'`{first.tool}` can fail with "{text.rstrip(".")}".'
     return f"{warning} What worked: {remedy}." if remedy else warning
+
+
+def _shareable_wording(group: Sequence[Sighting]) -> str | None:
+    """The first of a model's wordings that tells nothing of one user's run alone."""
+    for sighting in group:
+        if sighting.user_id is None:
+            return _MASKED_PHRASE.sub("<text>", spell(_common_tokens([sighting])))
+        others = [other.finding.statement for other in group if other.user_id != sighting.user_id]
+        if is_backed(sighting.finding.statement, others):
+            return sighting.finding.text
+    return None
 
 
 def _common_tokens(group: Sequence[Sighting]) -> Iterator[Token]:

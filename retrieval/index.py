@@ -10,6 +10,7 @@ from afterwit.retrieval.shelf import Shelf
 from afterwit.store import memories, scopes, skills, topics
 from afterwit.store.database import Tx
 from afterwit.store.memories import StoredMemory
+from afterwit.store.records import Profile
 from afterwit.store.scopes import ScopeKey, Version
 from afterwit.store.skills import StoredSkill
 from afterwit.store.tables import EVERYONE
@@ -22,6 +23,7 @@ _ROWS_PER_SCOPE = 5  # What an empty scope weighs.
 class ScopeIndex:
     def __init__(self, key: ScopeKey, embedding_model: str) -> None:
         self.key = key
+        self.profile: Profile | None = None
         self.lock = threading.Lock()
         self._embedding_model = embedding_model
         self._clear()
@@ -39,6 +41,7 @@ class ScopeIndex:
         return len(self.memories) + len(self.skills) + len(self.topics)
 
     def catch_up(self, tx: Tx, version: Version) -> None:
+        self.profile = version.profile
         if self._version >= version.current:
             return
         if self._version < version.purged_at:

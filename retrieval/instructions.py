@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from afterwit.learning.skill_document import outline, parse
-from afterwit.store.memories import StoredMemory
+from afterwit.retrieval.selection import Selection
 from afterwit.store.skills import StoredSkill
 
 _SKILLS_GUIDANCE = "These rules come from earlier runs. Apply them where they fit the task."
@@ -16,10 +16,11 @@ _LINE_BREAK = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _POSING = re.compile(r"^(?=[#>*+=`~-]|\d+[.)])")
 
 
-def render(
-    skills: Sequence[StoredSkill], listed: Sequence[StoredSkill], memories: Sequence[StoredMemory]
-) -> str:
-    blocks = []
+def render(found: Selection) -> str:
+    skills, listed = ([match.item for match in matches] for matches in (found.skills, found.listed))
+    in_profile = f"; {found.profile}; "
+    memories = [match.item for match in found.memories if f"; {match.item.content}; " not in in_profile]
+    blocks = [f"## About the user\n{_as_text(found.profile)}"] if found.profile else []
     if skills:
         blocks.append(f"## Learned skills\n{_SKILLS_GUIDANCE}")
         blocks += [_skill(skill.name, skill.description, skill.document) for skill in _by_name(skills)]
@@ -35,7 +36,7 @@ def render(
 
 @lru_cache(maxsize=2048)
 def _skill(name: str, description: str, document: str) -> str:
-    lines = [f"### {name}", _POSING.sub(r"\\", _one_line(description)), ""]
+    lines = [f"### {name}", _as_text(description), ""]
     headings: tuple[str, ...] = ()
     for passage in outline(parse(document)):
         if passage.headings != headings:
@@ -51,6 +52,11 @@ def _by_name(skills: Sequence[StoredSkill]) -> list[StoredSkill]:
 
 def _one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def _as_text(text: str) -> str:
+    """For text that starts a line of its own."""
+    return _POSING.sub(r"\\", _one_line(text))
 
 
 def _quoted(text: str) -> str:

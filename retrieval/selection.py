@@ -31,6 +31,7 @@ class Selection:
     listed: list[Match[StoredSkill]]
     memories: list[Match[StoredMemory]]
     topic_id: str | None
+    profile: str | None
 
 
 def select(
@@ -39,7 +40,18 @@ def select(
     topics = _matching_topics(query, indexes)
     skills, listed = _skills(query, indexes, topics, moment, max_skills)
     memories = _memories(query, indexes, topics, moment, max_memories)
-    return Selection(skills, listed, memories, next(iter(topics), None))
+    return Selection(skills, listed, memories, next(iter(topics), None), _profile(indexes, moment))
+
+
+def _profile(indexes: Sequence[ScopeIndex], moment: datetime) -> str | None:
+    """Only a card that was built from exactly the preferences that hold: never a stale one."""
+    if not indexes or (profile := (index := indexes[-1]).profile) is None or profile.built_at > moment:
+        return None
+    standing = (index.memories.items[index.memories.slots[memory_id]] for memory_id in index.standing)
+    holding = sorted(
+        each.id for each in standing if each.kind == MemoryKind.preference and each.holds_at(moment)
+    )
+    return profile.card or None if holding == profile.memory_ids else None
 
 
 def _matching_topics(query: Query, indexes: Sequence[ScopeIndex]) -> dict[str, float]:
@@ -95,12 +107,9 @@ def _memories(
 ) -> list[Match[StoredMemory]]:
     scores = Scores(query, [index.memories for index in indexes])
 
-    def is_valid(memory: StoredMemory) -> bool:
-        return memory.valid_from <= moment and (memory.invalid_at is None or memory.invalid_at > moment)
-
     standing = (scores.of(memory_id) for index in indexes for memory_id in index.standing)
     preferences, lessons = [], []
-    for match in (match for match in standing if match and is_valid(match.item)):
+    for match in (match for match in standing if match and match.item.holds_at(moment)):
         if match.item.topic_id in topics:
             lessons.append(replace(match, score=max(match.score, topics[match.item.topic_id])))
         elif match.item.kind == MemoryKind.preference:
@@ -108,7 +117,7 @@ def _memories(
 
     def stands_alone(match: Match[StoredMemory]) -> bool:
         # A lesson from another kind of task needs a close match of its own.
-        return is_valid(match.item) and (match.item.topic_id is None or match.score >= _LESSON_FLOOR)
+        return match.item.holds_at(moment) and (match.item.topic_id is None or match.score >= _LESSON_FLOOR)
 
     relevant = takewhile(lambda match: match.score >= _MEMORY_FLOOR, scores.best_first())
     by_text = list(islice(filter(stands_alone, relevant), limit))

@@ -24,7 +24,7 @@ from afterwit.runtime.first_key import LOCAL_TENANT
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings, load_settings
 from afterwit.runtime.worker import work
-from afterwit.service import agents, memories, skills
+from afterwit.service import agents, skills
 from afterwit.service.access import Caller, checked_tenant_id
 from afterwit.service.errors import NotFoundError
 
@@ -80,10 +80,11 @@ class EmbeddedClient:
 
     async def remember(self, m: MemoryIn) -> list[str]:
         async with self._calling() as gateway:
-            return await gateway.run(memories.remember, self._caller, [m])
+            return await gateway.remember(self._caller, [m])
 
     async def ask(self, req: AskIn) -> AskOut:
-        raise GatewayError("503: `ask` needs a language model.", 503)
+        async with self._calling() as gateway:
+            return await gateway.ask(self._caller, req)
 
     async def skill_markdown(self, agent_id: str, name: str) -> str | None:
         async with self._calling() as gateway:

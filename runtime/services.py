@@ -10,6 +10,7 @@ from temporalio.envconfig import ClientConfig, ClientConnectConfig
 
 from afterwit.retrieval.embedder import OnnxEmbedder
 from afterwit.runtime.errors import StartupError
+from afterwit.runtime.language_model import language_model
 from afterwit.runtime.settings import Settings
 from afterwit.runtime.stack import LocalTemporal, StackError, local_postgres, local_temporal
 from afterwit.service.core import Core
@@ -62,7 +63,11 @@ def open_services(settings: Settings) -> Iterator[Services]:
             with ThreadPoolExecutor() as threads:
                 temporal, database = threads.submit(start_temporal), threads.submit(start_database)
                 embedder = _load_embedder(settings)
-            services = Services(Core(database.result(), embedder), settings, temporal.result())
+            services = Services(
+                Core(database.result(), embedder, language_model(settings, database.result())),
+                settings,
+                temporal.result(),
+            )
         except StackError as error:
             raise StartupError(str(error)) from error
         except DatabaseUnavailableError as error:

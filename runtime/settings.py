@@ -1,8 +1,9 @@
 """What a deployment must choose. Tuning values are constants beside the code that uses them."""
 
 from pathlib import Path
+from typing import Any, Literal
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from afterwit.home import default_cache, default_home
@@ -35,6 +36,24 @@ class Settings(BaseSettings):
     """The largest request body, before and after gzip."""
     worker_enabled: bool = True
     """Whether `afterwit serve` also runs a worker."""
+
+    llm_provider: Literal["anthropic", "openai_compatible", "none"] = "anthropic"
+    """Claude is used only if its key is set."""
+    anthropic_api_key: SecretStr | None = Field(
+        default=None, validation_alias=AliasChoices("AFTERWIT_ANTHROPIC_API_KEY", "ANTHROPIC_API_KEY")
+    )
+    llm_model: str | None = None
+    llm_base_url: str | None = None
+    llm_api_key: SecretStr | None = None
+    """For an OpenAI-compatible server."""
+    llm_json_mode: Literal["json_schema", "json_object"] = "json_schema"
+    llm_extra_body: dict[str, Any] = {}
+    """Added to each request to an OpenAI-compatible server."""
+    llm_effort: Literal["low", "medium", "high", "xhigh", "max"] = "low"
+    llm_max_tokens: int = Field(default=8000, ge=100)
+    llm_timeout_seconds: float = Field(default=120, gt=0, le=900)
+    daily_token_budget: int = Field(default=5_000_000, ge=0)
+    """For each tenant and UTC day; 0 is unlimited."""
 
     @field_validator("home", "cache")
     @classmethod

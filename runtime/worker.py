@@ -11,11 +11,12 @@ from datetime import timedelta
 from temporalio.client import Client
 from temporalio.worker import Worker
 
+from afterwit.activities.consulting import SLOTS, ConsultingActivities
 from afterwit.activities.learning import LearningActivities
 from afterwit.runtime.logs import configure_logging
 from afterwit.runtime.services import Services, open_services
 from afterwit.runtime.settings import load_settings
-from afterwit.workflows.policies import TASK_QUEUE
+from afterwit.workflows.policies import MODEL_TASK_QUEUE, TASK_QUEUE
 from afterwit.workflows.registry import RUNNER, UPKEEP_SCHEDULE, WORKFLOWS
 
 logger = logging.getLogger(__name__)
@@ -45,18 +46,27 @@ async def work(services: Services, stop: asyncio.Event) -> None:
             await asyncio.wait_for(stop.wait(), _RETRY_SECONDS)
             return
     with ThreadPoolExecutor(_ACTIVITY_SLOTS, thread_name_prefix="activity") as threads:
-        async with Worker(
+        consulting = Worker(
             temporal,
-            task_queue=TASK_QUEUE,
-            workflows=WORKFLOWS,
-            workflow_runner=RUNNER,
-            activities=LearningActivities(services.core).all(),
-            activity_executor=threads,
-            max_concurrent_activities=_ACTIVITY_SLOTS,
-            max_cached_workflows=200,
-            # How long a workflow's next task waits for a worker that has died.
-            sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
-            graceful_shutdown_timeout=timedelta(seconds=5),
+            task_queue=MODEL_TASK_QUEUE,
+            activities=ConsultingActivities(services.core).all(),
+            max_concurrent_activities=SLOTS,
+        )
+        async with (
+            consulting,
+            Worker(
+                temporal,
+                task_queue=TASK_QUEUE,
+                workflows=WORKFLOWS,
+                workflow_runner=RUNNER,
+                activities=LearningActivities(services.core).all(),
+                activity_executor=threads,
+                max_concurrent_activities=_ACTIVITY_SLOTS,
+                max_cached_workflows=200,
+                # How long a workflow's next task waits for a worker that has died.
+                sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+                graceful_shutdown_timeout=timedelta(seconds=5),
+            ),
         ):
             await stop.wait()
 

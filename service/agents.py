@@ -1,14 +1,25 @@
 """How far each agent's learning has come. Postgres alone answers, so this works with Temporal down."""
 
-from afterwit.models import AgentRuntime, Failure, Lane, Pending
+from dataclasses import dataclass
+
+from afterwit.models import AgentRuntime, AgentSettings, DailyUsage, Failure, Lane, Pending, Retried
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
-from afterwit.store import agents, episodes, memories, skills
+from afterwit.store import agents, consultations, episodes, memories, skills, usage
 from afterwit.store.database import Tx
-from afterwit.store.records import Stage
 
 _COUNTED_AT_MOST = 10_000
 _SWEPT_AT_ONCE = 500
+_USAGE_ROWS = 500
+
+
+@dataclass(frozen=True)
+class Stock:
+    """The work that waits: runs in each lane, and whether any is for the language model."""
+
+    live: int = 0
+    backfill: int = 0
+    for_model: bool = False
 
 
 def workflow_id(tenant_id: str, agent_id: str) -> str:
@@ -25,11 +36,40 @@ def list_agents(core: Core, caller: Caller, *, limit: int, after: str | None) ->
         return [_runtime(tx, agent_id) for agent_id in agents.ids(tx, limit=limit, after=after)]
 
 
-def take_stock(core: Core, tenant_id: str, agent_id: str) -> Pending:
+def read_settings(core: Core, caller: Caller, agent_id: str) -> AgentSettings:
+    with core.database.autocommit(caller.tenant_id) as tx:
+        return agents.get(tx, agent_id).settings
+
+
+def change_settings(core: Core, caller: Caller, agent_id: str, changes: AgentSettings) -> AgentSettings:
+    with core.database.transaction(caller.tenant_id) as tx:
+        return agents.change_settings(
+            tx, agent_id, {name: getattr(changes, name) for name in changes.model_fields_set}
+        )
+
+
+def retry_set_aside(core: Core, caller: Caller, agent_id: str) -> Retried:
+    with core.database.transaction(caller.tenant_id) as tx:
+        return Retried(
+            retried=episodes.retry_set_aside(tx, agent_id) + consultations.retry_set_aside(tx, agent_id)
+        )
+
+
+def list_usage(core: Core, caller: Caller) -> list[DailyUsage]:
+    with core.database.autocommit(caller.tenant_id) as tx:
+        return usage.newest(tx, _USAGE_ROWS)
+
+
+def take_stock(core: Core, tenant_id: str, agent_id: str) -> Stock:
     with core.database.autocommit(tenant_id) as tx:
         pending = episodes.pending_by_lane(tx, agent_id, at_most=_COUNTED_AT_MOST)
         agents.note_cycle(tx, agent_id)
-    return Pending(live=pending[Lane.live], backfill=pending[Lane.backfill])
+        return Stock(pending[Lane.live], pending[Lane.backfill], consultations.any_waiting(tx, agent_id))
+
+
+def note_waiting(core: Core, tenant_id: str, agent_id: str, reason: str | None) -> None:
+    with core.database.autocommit(tenant_id) as tx:
+        agents.note_waiting(tx, agent_id, reason)
 
 
 def note_failure(core: Core, tenant_id: str, agent_id: str, reason: str) -> None:
@@ -43,29 +83,31 @@ def agents_with_work(core: Core) -> list[tuple[str, str]]:
 
 
 def _runtime(tx: Tx, agent_id: str) -> AgentRuntime:
-    counts = episodes.count_by_stage(tx, agent_id)
+    # Episodes are counted first: learning from one commits its memories, which must not slip between the counts.
+    counts = episodes.count_by_state(tx, agent_id)
+    pending = Pending(
+        live=counts[Lane.live, "pending"],
+        backfill=counts[Lane.backfill, "pending"],
+        memories=consultations.count_memories(tx, agent_id),
+    )
     agent = agents.get(tx, agent_id)
-
-    def total(stages: set[Stage], lanes: set[Lane]) -> int:
-        return sum(count for (stage, lane), count in counts.items() if stage in stages and lane in lanes)
-
-    waiting = set(Stage) - {Stage.learned, Stage.set_aside}
-    pending = Pending(live=total(waiting, {Lane.live}), backfill=total(waiting, {Lane.backfill}))
     runtime = AgentRuntime(
         agent_id=agent_id,
         mode="caught_up" if agent.last_cycle_at else "cold_start",
         pending=pending,
-        learned=total({Stage.learned}, set(Lane)),
-        set_aside=total({Stage.set_aside}, set(Lane)),
+        learned=sum(counts[lane, "done"] for lane in Lane),
+        set_aside=sum(counts[lane, "failed"] for lane in Lane),
         skills=skills.count_served(tx, agent_id),
         memories=memories.count_current(tx, agent_id),
         active_pack=None,
         last_failure=None,
+        waiting_for=None,
         last_cycle_at=agent.last_cycle_at,
         workflow_id=workflow_id(tx.tenant_id, agent_id),
     )
-    if pending.live or pending.backfill:
-        runtime.mode = "live_priority" if pending.live else "background_catchup"
+    if pending.live or pending.memories or pending.backfill:
+        runtime.mode = "live_priority" if pending.live or pending.memories else "background_catchup"
+        runtime.waiting_for = agent.waiting_for
     if agent.failure_reason and agent.failed_at:
         runtime.last_failure = Failure(reason=agent.failure_reason, at=agent.failed_at)
     return runtime

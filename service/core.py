@@ -1,5 +1,6 @@
 from dataclasses import dataclass, field
 
+from afterwit.llm.model import LanguageModel
 from afterwit.retrieval.embedder import Embedder
 from afterwit.retrieval.index import Indexes
 from afterwit.store.database import Database
@@ -11,6 +12,7 @@ class Core:
 
     database: Database
     embedder: Embedder
+    model: LanguageModel | None = None
     indexes: Indexes = field(init=False)
 
     def __post_init__(self) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Literal
 
 from afterwit.learning.findings import corrections_in
 from afterwit.learning.redaction import redact
@@ -22,13 +21,10 @@ from afterwit.service.core import Core
 from afterwit.service.cycle.filing import Showing, file_findings
 from afterwit.service.cycle.publishing import publish_lessons
 from afterwit.service.errors import NotFoundError
-from afterwit.store import episodes, findings
+from afterwit.store import agents, episodes, findings
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.ids import new_id
-from afterwit.store.records import Stage
-
-_STATES: dict[Stage, Literal["done", "failed"]] = {Stage.learned: "done", Stage.set_aside: "failed"}
 
 
 def record(
@@ -96,6 +92,7 @@ def read_episode(core: Core, caller: Caller, episode_id: str) -> Episode:
     with core.database.autocommit(caller.tenant_id) as tx:
         episode = _found(episodes.get(tx, episode_id))
         filed = findings.of_episodes(tx, [episode_id])
+        waiting_for = agents.get(tx, episode.agent_id).waiting_for if episode.state == "pending" else None
     return Episode(
         **dict(episode.run),
         id=episode.id,
@@ -107,9 +104,9 @@ def read_episode(core: Core, caller: Caller, episode_id: str) -> Episode:
         occurred_at=episode.occurred_at,
         created_at=episode.created_at,
         learning=LearningState(
-            state=_STATES.get(episode.stage, "pending"),
+            state=episode.state,
             lane=episode.lane,
-            reason=episode.reason,
+            reason=episode.reason or waiting_for,
             reward=episode.reward,
             label_source=episode.label_source,
             findings=[each.sighting.finding.text for each in filed],

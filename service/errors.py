@@ -24,3 +24,11 @@ class ConflictError(RefusalError):
 
 class TooLargeError(RefusalError):
     pass
+
+
+class OverBudgetError(RefusalError):
+    pass
+
+
+class UnavailableError(RefusalError):
+    pass

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 from afterwit.learning.findings import digest
+from afterwit.learning.lessons import MAX_SOURCES
 from afterwit.learning.redaction import redact
 from afterwit.learning.words import normalized
 from afterwit.models import Memory, MemoryIn, MemoryKind
@@ -17,6 +19,7 @@ from afterwit.store import memories, scopes
 from afterwit.store.database import Tx
 from afterwit.store.ids import new_id
 from afterwit.store.memories import StoredMemory
+from afterwit.store.records import Consultation
 from afterwit.store.scopes import ScopeKey, Searchable
 from afterwit.store.tables import EVERYONE
 
@@ -39,7 +42,9 @@ def remember(core: Core, caller: Caller, batch: Sequence[MemoryIn]) -> list[str]
                 at: new_memory(scope, batch[at].kind, contents[at], batch[at].valid_from or now)
                 for at in in_scope
             }
-            writer = ScopeWriter(tx, scope, revisions[scope], list(new.values()))
+            writer = ScopeWriter(
+                tx, scope, revisions[scope], list(new.values()), for_model=core.model is not None
+            )
             for at, memory in new.items():
                 ids[at] = writer.save(memory, indexed[at], batch[at].replaces)
             writer.flush()
@@ -53,9 +58,12 @@ def new_memory(scope: ScopeKey, kind: MemoryKind, content: str, valid_from: date
 class ScopeWriter:
     """Adds memories to one locked scope. Nothing is deleted: what is replaced is closed."""
 
-    def __init__(self, tx: Tx, scope: ScopeKey, revision: int, expected: Sequence[StoredMemory]) -> None:
+    def __init__(
+        self, tx: Tx, scope: ScopeKey, revision: int, expected: Sequence[StoredMemory], *, for_model: bool
+    ) -> None:
         self._tx, self._scope, self._revision = tx, scope, revision
         self._current = memories.current_by_content(tx, scope, {memory.content_key for memory in expected})
+        self._consultation = Consultation.waiting if for_model else None
         self._unwritten: list[tuple[StoredMemory, Searchable]] = []
 
     def save(self, memory: StoredMemory, indexed: Searchable, replaces: str | None = None) -> str:
@@ -84,14 +92,23 @@ class ScopeWriter:
     def _add(self, memory: StoredMemory, indexed: Searchable) -> str:
         known = self._current.setdefault(memory.content_key, memory)
         if known is memory:
-            self._unwritten.append((memory, indexed))
+            self._unwritten.append((replace(memory, consultation=self._consultation), indexed))
             return known.id
         if memory.kind == MemoryKind.preference != known.kind:
-            self.flush()
-            memories.change(self._tx, known.id, self._revision, kind=memory.kind)
+            known = self._amend(known, kind=memory.kind, consultation=self._consultation)
+        if memory.sources:
+            known = self._amend(
+                known, sources=list(dict.fromkeys((*memory.sources, *known.sources)))[:MAX_SOURCES]
+            )
         if memory.valid_from > known.valid_from:
             self._reaffirm(known, indexed, memory.valid_from)
         return known.id
+
+    def _amend(self, known: StoredMemory, **values: Any) -> StoredMemory:
+        self.flush()
+        memories.change(self._tx, known.id, self._revision, **values)
+        self._current[known.content_key] = amended = replace(known, **values)
+        return amended
 
     def _add_before(self, newer: StoredMemory, memory: StoredMemory, indexed: Searchable) -> str:
         """A replacement that is dated earlier than what it names goes straight to history."""
@@ -105,10 +122,11 @@ class ScopeWriter:
         """Said again after a rival, a memory is the newest word on its subject. It keeps its id."""
         self.flush()
         if memories.has_neighbour_between(self._tx, known, indexed, at, _RIVAL_SIMILARITY):
-            earlier = replace(known, id=new_id("mem"), invalid_at=at, superseded_by=known.id)
+            earlier = replace(
+                known, id=new_id("mem"), invalid_at=at, superseded_by=known.id, consultation=None
+            )
             self._unwritten.append((earlier, indexed))
-            memories.change(self._tx, known.id, self._revision, valid_from=at)
-            self._current[known.content_key] = replace(known, valid_from=at)
+            self._amend(known, valid_from=at, consultation=self._consultation)
 
     def _replaceable(self, memory_id: str) -> StoredMemory:
         memory = memories.get(self._tx, memory_id)

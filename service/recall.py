@@ -6,7 +6,7 @@ from afterwit.learning.skill_document import parse
 from afterwit.models import BulletRef, MemoryRef, RecallRequest, RecallResponse, SkillRef
 from afterwit.retrieval.instructions import render
 from afterwit.retrieval.scorer import Match, Query
-from afterwit.retrieval.selection import select
+from afterwit.retrieval.selection import Selection, select
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.store import recalls, skills
@@ -23,11 +23,33 @@ DEFAULT_MEMORIES = 8
 
 def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse:
     text = redact(request.query)
-    query = Query.of(text, core.embedder)
-    scope = ScopeKey.of(request.scope.agent_id, request.scope.user_id)
+    found = find(core, caller, request, text)
+    served = Served(
+        skills={match.item.id: [rule.id for rule in match.item.rules] for match in found.skills},
+        listed=[match.item.id for match in found.listed],
+        memories=[match.item.id for match in found.memories],
+        topic=found.topic_id,
+    )
     recall_id = new_id("rec")
     with core.database.autocommit(caller.tenant_id) as tx:
-        with core.indexes.visible_from(tx, scope) as indexes:
+        recalls.log(tx, recall_id, ScopeKey.of(request.scope.agent_id, request.scope.user_id), text, served)
+    return RecallResponse(
+        recall_id=recall_id,
+        instructions=render(found),
+        skills=[_skill_ref(match, with_rules=True) for match in found.skills],
+        skill_index=[_skill_ref(match, with_rules=False) for match in found.listed],
+        memories=[_memory_ref(match) for match in found.memories],
+        profile=found.profile,
+    )
+
+
+def find(core: Core, caller: Caller, request: RecallRequest, redacted_query: str) -> Selection:
+    """What a recall would serve. Finding it counts as no use of it."""
+    query = Query.of(redacted_query, core.embedder)
+    with core.database.autocommit(caller.tenant_id) as tx:
+        with core.indexes.visible_from(
+            tx, ScopeKey.of(request.scope.agent_id, request.scope.user_id)
+        ) as indexes:
             found = select(
                 query,
                 indexes,
@@ -35,24 +57,12 @@ def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse
                 max_skills=DEFAULT_SKILLS if request.max_skills is None else request.max_skills,
                 max_memories=DEFAULT_MEMORIES if request.max_memories is None else request.max_memories,
             )
-        shown = [_as_of(tx, match, request.as_of) for match in found.skills]
-        listed = [_as_of(tx, match, request.as_of) for match in found.listed]
-        served = Served(
-            skills={match.item.id: [rule.id for rule in match.item.rules] for match in shown},
-            listed=[match.item.id for match in listed],
-            memories=[match.item.id for match in found.memories],
-            topic=found.topic_id,
+        return replace(
+            found,
+            skills=[_as_of(tx, match, request.as_of) for match in found.skills],
+            listed=[_as_of(tx, match, request.as_of) for match in found.listed],
+            profile=found.profile if request.include_profile and request.max_memories != 0 else None,
         )
-        recalls.log(tx, recall_id, scope, text, served)
-    return RecallResponse(
-        recall_id=recall_id,
-        instructions=render(
-            [m.item for m in shown], [m.item for m in listed], [m.item for m in found.memories]
-        ),
-        skills=[_skill_ref(match, with_rules=True) for match in shown],
-        skill_index=[_skill_ref(match, with_rules=False) for match in listed],
-        memories=[_memory_ref(match) for match in found.memories],
-    )
 
 
 def _as_of(tx: Tx, match: Match[StoredSkill], moment: datetime | None) -> Match[StoredSkill]:

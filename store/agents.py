@@ -1,9 +1,10 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlalchemy import func, select, union
 from sqlalchemy.dialects.postgresql import insert
 
+from afterwit.models import AgentSettings
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.store.database import Tx
 from afterwit.store.tables import PENDING, agents, episodes, scopes
@@ -14,6 +15,8 @@ class StoredAgent:
     last_cycle_at: datetime | None = None
     failure_reason: str | None = None
     failed_at: datetime | None = None
+    waiting_for: str | None = None
+    settings: AgentSettings = field(default_factory=AgentSettings)
 
 
 def get(tx: Tx, agent_id: str) -> StoredAgent:
@@ -41,6 +44,17 @@ def note_failure(tx: Tx, agent_id: str, reason: str) -> None:
     _put(tx, agent_id, failure_reason=reason, failed_at=func.now())
 
 
+def note_waiting(tx: Tx, agent_id: str, reason: str | None) -> None:
+    _put(tx, agent_id, waiting_for=reason)
+
+
+def change_settings(tx: Tx, agent_id: str, changes: dict[str, object]) -> AgentSettings:
+    _put(tx, agent_id, tenant_id=tx.tenant_id)  # Locks the row, so that two changes cannot undo each other.
+    settings = get(tx, agent_id).settings.model_copy(update=changes)
+    _put(tx, agent_id, settings=settings)
+    return settings
+
+
 def _put(tx: Tx, agent_id: str, **values: object) -> None:
-    statement = insert(agents).values(tenant_id=tx.tenant_id, agent_id=agent_id, **values)
+    statement = insert(agents).values({"tenant_id": tx.tenant_id, "agent_id": agent_id, **values})
     tx.connection.execute(statement.on_conflict_do_update(constraint=agents.primary_key, set_=values))

@@ -1,18 +1,22 @@
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import Connection, Select, bindparam, func, select, update
+from sqlalchemy import Connection, Select, bindparam, func, select, union, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.labels import Label
 from afterwit.learning.run import Run
 from afterwit.models import Feedback, LabelSource, Lane
+from afterwit.store.consultations import agents_waiting
 from afterwit.store.database import Tx
-from afterwit.store.records import Stage
+from afterwit.store.records import Consultation, Stage
 from afterwit.store.scopes import ScopeKey
-from afterwit.store.tables import PENDING, episodes
+from afterwit.store.tables import AWAITS_MODEL, PENDING, episodes
+
+State = Literal["pending", "done", "failed"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +33,7 @@ class StoredEpisode:
     lane: Lane
     stage: Stage = Stage.recorded
     feedback: Feedback | None = None
+    consultation: Consultation | None = None
     reason: str | None = None
     reward: float | None = None
     label_source: LabelSource | None = None
@@ -37,6 +42,10 @@ class StoredEpisode:
     @property
     def scope(self) -> ScopeKey:
         return ScopeKey.of(self.agent_id, self.user_id)
+
+    @property
+    def state(self) -> State:
+        return _state(self.stage, self.consultation)
 
 
 _FIELDS = tuple(StoredEpisode.__dataclass_fields__)
@@ -87,9 +96,35 @@ def claim(tx: Tx, ids: Sequence[str], stage: Stage) -> list[StoredEpisode]:
     return _load(tx, query.order_by(episodes.c.id).with_for_update(key_share=True))
 
 
+def awaiting_model(tx: Tx, ids: Sequence[str], *, lock: bool = False) -> list[StoredEpisode]:
+    query = _select(tx).where(episodes.c.id.in_(ids), AWAITS_MODEL).order_by(episodes.c.id)
+    return _load(tx, query.with_for_update(key_share=True) if lock else query)
+
+
+def recent_successes(tx: Tx, agent_id: str, limit: int) -> dict[str, str]:
+    """The start of each one's task, by id."""
+    recent = [
+        select(episodes.c.id)
+        .where(tx.owns(episodes, agent_id), episodes.c.stage == Stage.learned, episodes.c.lane == lane)
+        .order_by(episodes.c.id.desc())
+        .limit(limit)
+        for lane in Lane
+    ]
+    task = func.left(func.json_extract_path_text(episodes.c.run, "task"), 500)
+    query = select(episodes.c.id, task).where(episodes.c.id.in_(union(*recent)), episodes.c.reward == 1)
+    return {episode_id: text for episode_id, text in tx.connection.execute(query) if text}
+
+
+def retry_set_aside(tx: Tx, agent_id: str) -> int:
+    where = (tx.owns(episodes, agent_id), episodes.c.stage == Stage.set_aside)
+    return tx.connection.execute(
+        update(episodes).where(*where).values(stage=Stage.recorded, reason=None)
+    ).rowcount
+
+
 def move(tx: Tx, ids: Sequence[str], stage: Stage, *, reason: str | None = None) -> None:
     learned_at = func.now() if stage is Stage.learned else None
-    _update(tx, ids, stage=stage, reason=reason, learned_at=learned_at)
+    _update(tx, ids, stage=stage, learned_at=learned_at, **({"reason": reason} if reason else {}))
 
 
 def set_labels(tx: Tx, labels: dict[str, Label | None]) -> None:
@@ -125,14 +160,28 @@ def pending_by_lane(tx: Tx, agent_id: str, *, at_most: int) -> dict[Lane, int]:
     return dict(zip(Lane, tx.connection.execute(select(*map(count, Lane))).one(), strict=True))
 
 
-def count_by_stage(tx: Tx, agent_id: str) -> dict[tuple[str, str], int]:
-    query = select(episodes.c.stage, episodes.c.lane, func.count()).where(tx.owns(episodes, agent_id))
-    rows = tx.connection.execute(query.group_by(episodes.c.stage, episodes.c.lane))
-    return {(stage, lane): count for stage, lane, count in rows}
+def count_by_state(tx: Tx, agent_id: str) -> Counter[tuple[str, str]]:
+    """By lane and by `StoredEpisode.state`."""
+    groups = (episodes.c.lane, episodes.c.stage, episodes.c.consultation)
+    rows = tx.connection.execute(
+        select(*groups, func.count()).where(tx.owns(episodes, agent_id)).group_by(*groups)
+    )
+    counts: Counter[tuple[str, str]] = Counter()
+    for lane, stage, consultation, count in rows:
+        counts[lane, _state(stage, consultation)] += count
+    return counts
+
+
+def _state(stage: str, consultation: str | None) -> State:
+    if stage == Stage.set_aside or (stage == Stage.learned and consultation == Consultation.set_aside):
+        return "failed"
+    return "done" if stage == Stage.learned and consultation != Consultation.waiting else "pending"
 
 
 def agents_with_work(connection: Connection, limit: int) -> list[tuple[str, str]]:
-    waiting = select(episodes.c.tenant_id, episodes.c.agent_id).where(PENDING).distinct().subquery()
+    waiting = union(
+        select(episodes.c.tenant_id, episodes.c.agent_id).where(PENDING), agents_waiting()
+    ).subquery()
     # At random, so that no agent is always beyond the limit.
     rows = connection.execute(select(waiting).order_by(func.random()).limit(limit))
     return [(tenant_id, agent_id) for tenant_id, agent_id in rows]

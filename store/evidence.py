@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.labels import Label
@@ -26,6 +26,8 @@ class Tally:
     labelled: int = 0
     total_reward: float = 0.0
     rule_uses: Counter[str] = field(default_factory=Counter)
+    helped: Counter[str] = field(default_factory=Counter)
+    harmed: Counter[str] = field(default_factory=Counter)
 
 
 def put(tx: Tx, agent_id: str, uses: Sequence[Use]) -> None:
@@ -53,17 +55,37 @@ def put(tx: Tx, agent_id: str, uses: Sequence[Use]) -> None:
     )
 
 
+def relabel(tx: Tx, episode_id: str, label: Label) -> None:
+    where = (tx.owns(evidence), evidence.c.episode_id == episode_id)
+    tx.connection.execute(
+        update(evidence).where(*where).values(reward=label.reward, label_source=label.source)
+    )
+
+
+def set_marks(tx: Tx, episode_id: str, skill_id: str, *, helped: list[str], harmed: list[str]) -> None:
+    where = (tx.owns(evidence), evidence.c.episode_id == episode_id, evidence.c.block_id == skill_id)
+    tx.connection.execute(update(evidence).where(*where).values(helped=helped, harmed=harmed))
+
+
+def skills_used(tx: Tx, episode_ids: Sequence[str]) -> list[Use]:
+    query = select(evidence).where(
+        tx.owns(evidence), evidence.c.episode_id.in_(episode_ids), evidence.c.block_id.startswith("skl_")
+    )
+    return [Use(row.episode_id, row.block_id, row.rule_ids, None) for row in tx.connection.execute(query)]
+
+
 def tally(tx: Tx, block_ids: Sequence[str]) -> defaultdict[str, Tally]:
-    groups = (evidence.c.block_id, evidence.c.rule_ids)
+    groups = (evidence.c.block_id, evidence.c.rule_ids, evidence.c.helped, evidence.c.harmed)
     query = select(*groups, func.count(), func.count(evidence.c.reward), func.sum(evidence.c.reward))
     tallies: defaultdict[str, Tally] = defaultdict(Tally)
     rows = tx.connection.execute(
         query.where(tx.owns(evidence), evidence.c.block_id.in_(block_ids)).group_by(*groups)
     )
-    for block_id, rule_ids, uses, labelled, total_reward in rows:
+    for block_id, rule_ids, helped, harmed, uses, labelled, total_reward in rows:
         block = tallies[block_id]
         block.uses += uses
         block.labelled += labelled
         block.total_reward += total_reward or 0.0
-        block.rule_uses.update(dict.fromkeys(rule_ids, uses))
+        for counter, ids in ((block.rule_uses, rule_ids), (block.helped, helped), (block.harmed, harmed)):
+            counter.update(dict.fromkeys(ids, uses))
     return tallies

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, exists, func, insert, or_, select, update
 
 from afterwit.models import MemoryKind
 from afterwit.store.database import Tx
+from afterwit.store.records import Consultation
 from afterwit.store.scopes import ScopeKey, Searchable
 from afterwit.store.tables import CURRENT, memories
 
@@ -28,10 +29,14 @@ class StoredMemory:
     sources: Sequence[str] = ()
     topic_id: str | None = None
     pattern: str | None = None
+    consultation: Consultation | None = None
 
     @property
     def scope(self) -> ScopeKey:
         return ScopeKey(self.agent_id, self.user_id)
+
+    def holds_at(self, moment: datetime) -> bool:
+        return self.valid_from <= moment and (self.invalid_at is None or self.invalid_at > moment)
 
 
 _FIELDS = tuple(StoredMemory.__dataclass_fields__)
@@ -60,6 +65,29 @@ def close(tx: Tx, memory: StoredMemory, at: datetime, successor_id: str | None, 
 
 def get(tx: Tx, memory_id: str) -> StoredMemory | None:
     return next(iter(_load(tx, memories.c.id == memory_id)), None)
+
+
+def with_ids(tx: Tx, memory_ids: Collection[str]) -> list[StoredMemory]:
+    return sorted(_load(tx, memories.c.id.in_(memory_ids)), key=lambda memory: memory.id)
+
+
+def latest_in_chain(tx: Tx, memory_id: str) -> StoredMemory | None:
+    memory = get(tx, memory_id)
+    while memory and memory.superseded_by:
+        memory = get(tx, memory.superseded_by)
+    return memory
+
+
+def current_preferences(tx: Tx, scope: ScopeKey) -> list[StoredMemory]:
+    """Newest first."""
+    found = _load(tx, _in_scope(scope), CURRENT, memories.c.kind == MemoryKind.preference)
+    return sorted(found, key=lambda memory: (memory.valid_from, memory.id), reverse=True)
+
+
+def taught_by(tx: Tx, scope: ScopeKey, episode_ids: Sequence[str]) -> set[tuple[str, str]]:
+    """The content key of each memory, current or not, that cites one of the episodes; with each of its sources."""
+    found = _load(tx, _in_scope(scope), memories.c.sources.overlap(episode_ids))
+    return {(memory.content_key, source) for memory in found for source in memory.sources}
 
 
 def current_by_content(tx: Tx, scope: ScopeKey, content_keys: Collection[str]) -> dict[str, StoredMemory]:

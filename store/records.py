@@ -1,6 +1,7 @@
 """The typed values inside `json` columns."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 from afterwit.learning.skill_document import Rule
@@ -17,6 +18,24 @@ class Stage(StrEnum):
     set_aside = "set_aside"
 
 
+class Consultation(StrEnum):
+    """How far an episode or a memory has come with the language model, if it needs one."""
+
+    waiting = "waiting"
+    compared = "compared"
+    """A memory whose user's profile is still to be rebuilt."""
+    done = "done"
+    set_aside = "set_aside"
+
+
+@dataclass(frozen=True)
+class Profile:
+    card: str
+    memory_ids: list[str]
+    """Sorted. The card is served only while these are exactly the user's preferences."""
+    built_at: datetime
+
+
 @dataclass(frozen=True)
 class StoredRule:
     id: str
@@ -27,6 +46,8 @@ class StoredRule:
     pattern: str | None = None
     """The pattern of findings that it was learned from; None if a person wrote it."""
     sources: tuple[str, ...] = ()
+    replaces: str | None = None
+    """The id of the learned rule that it rewords, which stays out for as long as this one is in."""
 
     @property
     def rule(self) -> Rule:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.store.database import Tx
+from afterwit.store.records import Profile
 from afterwit.store.tables import EVERYONE, scopes
 from afterwit.store.types import Vector
 
@@ -25,6 +26,7 @@ class ScopeKey(NamedTuple):
 class Version(NamedTuple):
     current: int
     purged_at: int
+    profile: Profile | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,9 @@ class Searchable:
         }
 
 
-_VISIBLE = select(scopes.c.agent_id, scopes.c.user_id, scopes.c.version, scopes.c.purged_at_version).where(
+_VISIBLE = select(
+    scopes.c.agent_id, scopes.c.user_id, scopes.c.version, scopes.c.purged_at_version, scopes.c.profile
+).where(
     scopes.c.tenant_id == bindparam("tenant_id"),
     scopes.c.agent_id.in_([bindparam("agent_id"), SHARED_AGENT]),
     scopes.c.user_id.in_([bindparam("user_id"), EVERYONE]),
@@ -54,7 +58,7 @@ _VISIBLE = select(scopes.c.agent_id, scopes.c.user_id, scopes.c.version, scopes.
 def visible_from(tx: Tx, scope: ScopeKey) -> dict[ScopeKey, Version]:
     """The scopes that hold anything for this agent and user."""
     rows = tx.connection.execute(_VISIBLE, {"tenant_id": tx.tenant_id, **scope._asdict()})
-    return {ScopeKey(agent, user): Version(version, purged) for agent, user, version, purged in rows}
+    return {ScopeKey(agent, user): Version(*version) for agent, user, *version in rows}
 
 
 def advance(tx: Tx, keys: Iterable[ScopeKey]) -> dict[ScopeKey, int]:
@@ -77,3 +81,13 @@ def advance(tx: Tx, keys: Iterable[ScopeKey]) -> dict[ScopeKey, int]:
 
 def advance_one(tx: Tx, key: ScopeKey) -> int:
     return advance(tx, [key])[key]
+
+
+def profile(tx: Tx, key: ScopeKey) -> Profile | None:
+    version = visible_from(tx, key).get(key)
+    return version.profile if version else None
+
+
+def set_profile(tx: Tx, key: ScopeKey, profile: Profile | None) -> None:
+    where = (tx.owns(scopes, key.agent_id), scopes.c.user_id == key.user_id)
+    tx.connection.execute(update(scopes).where(*where).values(profile=profile))

@@ -74,6 +74,10 @@ def get(tx: Tx, skill_id: str) -> StoredSkill | None:
     return next(iter(_load(tx, skills.c.id == skill_id)), None)
 
 
+def with_ids(tx: Tx, skill_ids: Collection[str]) -> list[StoredSkill]:
+    return _load(tx, skills.c.id.in_(skill_ids))
+
+
 def owned(tx: Tx, agent_id: str, name: str) -> StoredSkill | None:
     return next(iter(_load(tx, skills.c.agent_id == agent_id, skills.c.name == name)), None)
 

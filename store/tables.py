@@ -4,6 +4,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Date,
     DateTime,
     Double,
     ForeignKey,
@@ -20,8 +21,8 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from afterwit.learning.findings import Finding
 from afterwit.learning.run import Run
-from afterwit.models import Feedback
-from afterwit.store.records import Served, StoredRule
+from afterwit.models import AgentSettings, Feedback
+from afterwit.store.records import Profile, Served, StoredRule
 from afterwit.store.types import Document, Embedding
 
 metadata = MetaData(
@@ -31,6 +32,7 @@ metadata = MetaData(
 EVERYONE = ""
 """The `user_id` of a row that belongs to no one user. Unlike NULL it can be part of a key."""
 PENDING = text("stage IN ('recorded', 'harvested', 'reflected')")
+AWAITS_MODEL = text("consultation IN ('waiting', 'compared')")
 CURRENT = text("invalid_at IS NULL")
 
 # Byte order compares fastest, and keeps ids in the order of their making under any locale.
@@ -55,6 +57,14 @@ def _list(name: str) -> Column[Any]:
 
 def _owner() -> list[Column[Any]]:
     return [_id("tenant_id"), _id("agent_id")]
+
+
+def _consulted() -> list[Column[Any]]:
+    return [
+        _id("consultation", nullable=True),
+        Column("attempts", Integer, nullable=False, server_default="0"),
+        Column("reason", Text),
+    ]
 
 
 def _searchable() -> list[Column[Any]]:
@@ -88,6 +98,8 @@ agents = Table(
     _time("last_cycle_at"),
     Column("failure_reason", Text),
     _time("failed_at"),
+    Column("waiting_for", Text),
+    Column("settings", Document(AgentSettings), nullable=False, server_default="{}"),
 )
 
 scopes = Table(
@@ -99,6 +111,16 @@ scopes = Table(
     Column("version", BigInteger, nullable=False),
     # Rows were deleted at this version, so an older index must be rebuilt rather than topped up.
     Column("purged_at_version", BigInteger, nullable=False, server_default="0"),
+    Column("profile", Document(Profile)),
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    _id("tenant_id", primary_key=True),
+    Column("day", Date, primary_key=True),
+    _id("purpose", primary_key=True),
+    *(Column(name, BigInteger, nullable=False) for name in ("calls", "input_tokens", "output_tokens")),
 )
 
 episodes = Table(
@@ -116,12 +138,29 @@ episodes = Table(
     _now("created_at"),
     _id("lane"),
     _id("stage"),
-    Column("reason", Text),
+    *_consulted(),
     Column("reward", Double),
     Column("label_source", Text),
     _time("learned_at"),
     Index("episodes_once", "tenant_id", "agent_id", "user_id", "idempotency_key", unique=True),
-    Index("episodes_by_stage", "tenant_id", "agent_id", "stage", "lane", "id"),
+    Index(
+        "episodes_by_stage",
+        "tenant_id",
+        "agent_id",
+        "stage",
+        "lane",
+        "id",
+        postgresql_include=["consultation"],
+    ),
+    Index(
+        "episodes_awaiting_model",
+        "tenant_id",
+        "agent_id",
+        text("lane DESC"),
+        "attempts",
+        "id",
+        postgresql_where=AWAITS_MODEL,
+    ),
     Index("episodes_pending", "tenant_id", "agent_id", postgresql_where=PENDING),
     Index(
         "episodes_by_session",
@@ -150,6 +189,8 @@ evidence = Table(
     _id("block_id", primary_key=True),
     *_owner(),
     _list("rule_ids"),
+    _list("helped"),
+    _list("harmed"),
     Column("reward", Double),
     Column("label_source", Text),
     Index("evidence_by_block", "block_id"),
@@ -254,6 +295,7 @@ memories = Table(
     # Set for a lesson learned from one user's runs.
     _id("topic_id", nullable=True),
     _id("pattern", nullable=True),
+    *_consulted(),
     *_searchable(),
     _now("created_at"),
     Index(
@@ -263,6 +305,9 @@ memories = Table(
         postgresql_where=CURRENT,
     ),
     Index("memories_by_revision", "tenant_id", "agent_id", "user_id", "revision"),
+    Index(
+        "memories_awaiting_model", "tenant_id", "agent_id", "attempts", "id", postgresql_where=AWAITS_MODEL
+    ),
     Index("memories_by_agent", "tenant_id", "agent_id", "id"),
     Index("memories_by_pattern", "pattern", "user_id", postgresql_where=text("pattern IS NOT NULL")),
 )

@@ -30,9 +30,15 @@ class Meaning(NamedTuple):
 _COLUMNS = (topics.c.id, topics.c.tool, topics.c.skill_id)
 
 
-def add(tx: Tx, agent_id: str, tool: str | None) -> str:
+def add(tx: Tx, agent_id: str, tool: str | None, skill_id: str | None) -> str:
     topic_id = new_id("top")
-    row = {"id": topic_id, "tenant_id": tx.tenant_id, "agent_id": agent_id, "tool": tool}
+    row = {
+        "id": topic_id,
+        "tenant_id": tx.tenant_id,
+        "agent_id": agent_id,
+        "tool": tool,
+        "skill_id": skill_id,
+    }
     tx.connection.execute(insert(topics), row | {"terms": "", "revision": 0})
     return topic_id
 
@@ -47,9 +53,9 @@ def get(tx: Tx, topic_id: str) -> Topic:
     )
 
 
-def of_tool(tx: Tx, agent_id: str, tool: str) -> str | None:
-    query = select(topics.c.id).where(tx.owns(topics, agent_id), topics.c.tool == tool)
-    return tx.connection.scalars(query).first()
+def about(tx: Tx, agent_id: str, tool: str | None, skill_id: str | None) -> str | None:
+    subject = topics.c.tool == tool if tool else topics.c.skill_id == skill_id
+    return tx.connection.scalars(select(topics.c.id).where(tx.owns(topics, agent_id), subject)).first()
 
 
 def similarities(tx: Tx, agent_id: str, to: Searchable, *, also: Collection[str]) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """The one long-lived workflow of each agent: it decides when to learn, and from which lane."""
 
+import asyncio
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,15 +10,16 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError, ChildWorkflowError
 
 from afterwit.activities.learning import AgentRef, Counts, LearningActivities
-from afterwit.models import Lane, Pending
+from afterwit.models import Lane
+from afterwit.service.agents import Stock
 from afterwit.service.cycle.stages import Slice
+from afterwit.workflows.consulting import ModelProgress, ModelTrack
 from afterwit.workflows.cycle import HarvestLabels, ReconcileMemories, Reflect
 from afterwit.workflows.failures import reason_for
-from afterwit.workflows.policies import QUICK, priority, search_attributes
+from afterwit.workflows.policies import QUICK, back_off, priority, search_attributes
 
 _SLICE = 250
 _FIRST_BACK_OFF = timedelta(seconds=10)
-_LONGEST_BACK_OFF = timedelta(minutes=4)
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,12 @@ class Progress:
     urgent: bool = False
     draining_live: bool = False
     draining: bool = False
-    pending: Pending = field(default_factory=lambda: Pending(live=0, backfill=0))
+    pending: Stock = field(default_factory=Stock)
     cycles: int = 0
     totals: Counts = field(default_factory=dict)
     failures_in_a_row: int = 0
     last_failure: str | None = None
+    model: ModelProgress = field(default_factory=ModelProgress)
 
 
 @workflow.defn
@@ -54,8 +57,15 @@ class AgentLearning:
 
     @workflow.run
     async def run(self, progress: Progress) -> None:
-        while not workflow.info().is_continue_as_new_suggested():
-            if not progress.draining:
+        await asyncio.gather(
+            self._run_cycles(), ModelTrack(progress.agent, progress.model, _history_is_long).run()
+        )
+        await workflow.wait_condition(workflow.all_handlers_finished)
+        workflow.continue_as_new(progress)
+
+    async def _run_cycles(self) -> None:
+        while not _history_is_long():
+            if not self._progress.draining:
                 await self._wait_until_due()
             try:
                 await self._work()
@@ -63,14 +73,13 @@ class AgentLearning:
                 if workflow.cancellation_reason() is not None:
                     raise
                 await self._back_off(reason_for(error))
-        await workflow.wait_condition(workflow.all_handlers_finished)
-        workflow.continue_as_new(progress)
 
     @workflow.signal
     def nudge(self, urgent: bool = False) -> None:
         """There is work in Postgres. An urgent nudge skips the debounce and any back-off."""
         progress, now = self._progress, workflow.now()
         progress.urgent |= urgent
+        progress.model.urgent |= urgent
         progress.first_nudge_at = progress.first_nudge_at or now
         progress.live_due_at = min(
             now + progress.debounce.quiet, progress.first_nudge_at + progress.debounce.longest
@@ -87,7 +96,7 @@ class AgentLearning:
 
     async def _wait_until_due(self) -> None:
         progress = self._progress
-        await workflow.wait_condition(lambda: progress.live_due_at is not None)
+        await workflow.wait_condition(lambda: progress.live_due_at is not None or _history_is_long())
         while progress.live_due_at and not self._is_due():
             await self._pause(progress.live_due_at - workflow.now(), "Wait for more runs")
 
@@ -112,6 +121,7 @@ class AgentLearning:
         progress.pending = pending = await workflow.execute_activity_method(
             LearningActivities.take_stock, progress.agent, summary="Count the runs that wait", **QUICK
         )
+        progress.model.has_work |= pending.for_model
         if progress.draining_live and pending.live:
             await self._cycle(Lane.live, min(pending.live, _SLICE))
         elif pending.backfill:
@@ -152,8 +162,11 @@ class AgentLearning:
                 summary="Note the failure",
                 **QUICK,
             )
-        delay = min(_FIRST_BACK_OFF * 2 ** min(progress.failures_in_a_row - 1, 10), _LONGEST_BACK_OFF)
-        await self._pause(delay, f"Back off: {reason}")
+        await self._pause(back_off(_FIRST_BACK_OFF, progress.failures_in_a_row), f"Back off: {reason}")
+
+
+def _history_is_long() -> bool:
+    return workflow.info().is_continue_as_new_suggested()
 
 
 def _account(progress: Progress) -> str:

@@ -15,6 +15,7 @@ from afterwit.activities.learning import AgentRef
 from afterwit.models import Lane
 
 TASK_QUEUE = "afterwit"
+MODEL_TASK_QUEUE = "afterwit-model"
 TENANT = SearchAttributeKey.for_keyword("AfterwitTenant")
 AGENT = SearchAttributeKey.for_keyword("AfterwitAgent")
 
@@ -29,6 +30,18 @@ BATCHED: dict[str, Any] = {
     "retry_policy": _RETRY,
 }
 """For an activity that works through a slice, with a heartbeat after each batch."""
+CONSULTING: dict[str, Any] = {
+    "task_queue": MODEL_TASK_QUEUE,
+    "start_to_close_timeout": timedelta(hours=1),
+    "heartbeat_timeout": timedelta(seconds=10),
+    "retry_policy": _RETRY,
+}
+"""For an activity that may call the language model. The call has its own, shorter, timeout."""
+_LONGEST_BACK_OFF = timedelta(minutes=4)
+
+
+def back_off(first: timedelta, failures_in_a_row: int) -> timedelta:
+    return min(first * (1 << min(failures_in_a_row - 1, 10)), _LONGEST_BACK_OFF)
 
 
 def search_attributes(agent: AgentRef) -> TypedSearchAttributes:

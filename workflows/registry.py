@@ -17,11 +17,20 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from afterwit.workflows.agent_learning import AgentLearning
+from afterwit.workflows.consulting import ReconcileWithModel, ReflectWithModel
 from afterwit.workflows.cycle import HarvestLabels, ReconcileMemories, Reflect
 from afterwit.workflows.policies import AGENT, TASK_QUEUE, TENANT
 from afterwit.workflows.upkeep import Upkeep
 
-WORKFLOWS: list[type] = [AgentLearning, HarvestLabels, Reflect, ReconcileMemories, Upkeep]
+WORKFLOWS: list[type] = [
+    AgentLearning,
+    HarvestLabels,
+    Reflect,
+    ReconcileMemories,
+    ReflectWithModel,
+    ReconcileWithModel,
+    Upkeep,
+]
 # Our modules hold no state, and importing them again for every run would cost more than the run.
 RUNNER = SandboxedWorkflowRunner(
     SandboxRestrictions.default.with_passthrough_modules("afterwit", "pydantic_core")

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from afterwit.api.dependencies import GatewayDep, Learner, Page, Reviewer
-from afterwit.models import AgentRuntime, Scheduled
+from afterwit.api.dependencies import Admin, GatewayDep, Learner, Page, Reviewer
+from afterwit.models import AgentRuntime, AgentSettings, DailyUsage, Retried, Scheduled
 from afterwit.models.fields import AgentId
 from afterwit.service import agents
 
@@ -30,3 +30,31 @@ async def reflect(agent_id: AgentId, caller: Reviewer, gateway: GatewayDep) -> S
     """Learn now from all that is pending, without the debounce or any back-off."""
     gateway.nudger.nudge(caller.tenant_id, agent_id, urgent=True)
     return Scheduled()
+
+
+@router.post("/agents/{agent_id:path}/retry", status_code=202)
+async def retry(agent_id: AgentId, caller: Reviewer, gateway: GatewayDep) -> Retried:
+    """Try again with every run and memory that was set aside."""
+    retried = await gateway.run(agents.retry_set_aside, caller, agent_id)
+    gateway.nudger.nudge(caller.tenant_id, agent_id, urgent=True)
+    return retried
+
+
+@router.get("/agents/{agent_id:path}/settings")
+async def read_settings(agent_id: AgentId, caller: Learner, gateway: GatewayDep) -> AgentSettings:
+    """Read what an operator has chosen for the agent."""
+    return await gateway.run(agents.read_settings, caller, agent_id)
+
+
+@router.patch("/agents/{agent_id:path}/settings")
+async def change_settings(
+    agent_id: AgentId, changes: AgentSettings, caller: Reviewer, gateway: GatewayDep
+) -> AgentSettings:
+    """Change the settings that the body names."""
+    return await gateway.run(agents.change_settings, caller, agent_id, changes)
+
+
+@router.get("/admin/usage")
+async def list_usage(caller: Admin, gateway: GatewayDep) -> list[DailyUsage]:
+    """List the tenant's calls to the language model and their tokens, by UTC day and purpose, newest first."""
+    return await gateway.run(agents.list_usage, caller)

@@ -6,6 +6,8 @@ from fastapi import APIRouter
 
 from afterwit.api.dependencies import GatewayDep, Learner, WithinBatchLimit
 from afterwit.models import (
+    AskIn,
+    AskOut,
     Episode,
     EpisodeIds,
     EpisodeIn,
@@ -67,3 +69,9 @@ async def read_episode(episode_id: ObjectId, caller: Learner, gateway: GatewayDe
 async def feedback(request: FeedbackIn, caller: Learner, gateway: GatewayDep) -> None:
     """Score a run, replacing any earlier score. A correction can be recalled once this answers."""
     await gateway.feedback(caller, request)
+
+
+@router.post("/ask")
+async def ask(request: AskIn, caller: Learner, gateway: GatewayDep) -> AskOut:
+    """Answer a question from what was learned, citing the evidence. It needs a language model."""
+    return await gateway.ask(caller, request)

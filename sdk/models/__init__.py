@@ -24,10 +24,12 @@ from afterwit.models.loop import (
 )
 from afterwit.models.operator import (
     AgentRuntime,
+    AgentSettings,
     ApiKey,
     ApiKeyIn,
     Bullet,
     BulletIn,
+    DailyUsage,
     Episode,
     Failure,
     Feedback,
@@ -38,15 +40,18 @@ from afterwit.models.operator import (
     NewApiKey,
     Pending,
     Permission,
+    Retried,
     Scheduled,
     Section,
     Skill,
     SkillChange,
     SkillIn,
+    UserProfile,
 )
 
 __all__ = [
     "AgentRuntime",
+    "AgentSettings",
     "ApiKey",
     "ApiKeyIn",
     "AskIn",
@@ -54,6 +59,7 @@ __all__ = [
     "Bullet",
     "BulletIn",
     "BulletRef",
+    "DailyUsage",
     "Episode",
     "EpisodeIds",
     "EpisodeIn",
@@ -77,6 +83,7 @@ __all__ = [
     "Permission",
     "RecallRequest",
     "RecallResponse",
+    "Retried",
     "Scheduled",
     "Scope",
     "Section",
@@ -85,5 +92,6 @@ __all__ = [
     "SkillIn",
     "SkillRef",
     "ToolCall",
+    "UserProfile",
     "Verification",
 ]

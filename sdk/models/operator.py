@@ -1,10 +1,10 @@
 """What an operator reads and writes: skills, memories, episodes, agents and keys."""
 
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from afterwit.models.fields import Cleaned, NotBlank, SkillName, SkillOwner, Text
 from afterwit.models.loop import MemoryKind, Message, Outcome, Request, ToolCall, Verification
@@ -160,6 +160,8 @@ class Episode(BaseModel):
 class Pending(BaseModel):
     live: int
     backfill: int
+    memories: int = 0
+    """Those that the language model has yet to compare with their neighbours."""
 
 
 class Failure(BaseModel):
@@ -177,8 +179,38 @@ class AgentRuntime(BaseModel):
     memories: int
     active_pack: str | None
     last_failure: Failure | None
+    waiting_for: str | None
+    """Why the work that needs the language model is held up, if it is."""
     last_cycle_at: datetime | None
     workflow_id: str
+
+
+class AgentSettings(BaseModel):
+    """A request changes only the fields that it names."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    single_user: bool = False
+    """The agent has one user, so facts and preferences are also taken from runs with no user id."""
+
+
+class UserProfile(BaseModel):
+    card: str
+    """Empty while it is stale."""
+    updated_at: datetime
+    stale: bool
+
+
+class DailyUsage(BaseModel):
+    day: date
+    purpose: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+
+
+class Retried(BaseModel):
+    retried: int
 
 
 class Scheduled(BaseModel):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from afterwit.learning.findings import Finding, digest
+from afterwit.learning.findings import Finding, Origin, digest
 from afterwit.learning.lessons import Sighting, same_pattern
 from afterwit.learning.topics import Example, confirms, fit, gist, search_terms
 from afterwit.retrieval.task_kinds import centre, meaning_of
@@ -20,6 +20,7 @@ from afterwit.store.topics import Meaning
 
 _LESSONS_EMBEDDED = 5
 _TOPICS_COMPARED = 5
+_PARAPHRASES = 0.85
 
 
 @dataclass(frozen=True)
@@ -41,31 +42,31 @@ def file_findings(core: Core, tx: Tx, agent_id: str, showings: Sequence[Showing]
         earlier[filed.sighting.episode_id].append(filed)
     for showing in showings:
         seen = {filed.sighting.finding.text_key for filed in earlier[showing.episode.id]}
-        topic_ids = {filed.sighting.finding.tool: filed.topic_id for filed in earlier[showing.episode.id]}
+        topic_ids = {filed.sighting.finding.subject: filed.topic_id for filed in earlier[showing.episode.id]}
         fresh = {
             finding.text_key: finding for finding in showing.findings if finding.text_key not in seen
         }.values()
-        for tool in dict.fromkeys(finding.tool for finding in fresh):
-            together = replace(showing, findings=[finding for finding in fresh if finding.tool == tool])
-            _file(core, tx, together, topic_ids.get(tool), revision)
+        for subject in dict.fromkeys(finding.subject for finding in fresh):
+            together = replace(showing, findings=[finding for finding in fresh if finding.subject == subject])
+            _file(core, tx, together, topic_ids.get(subject), revision)
         counts.update(f"{finding.origin}_findings" for finding in fresh)
     return counts
 
 
 def _file(core: Core, tx: Tx, showing: Showing, topic_id: str | None, revision: int) -> None:
-    """Files findings that belong under one topic: those about one tool, or those about the task."""
-    episode, new, tool = showing.episode, showing.findings, showing.findings[0].tool
+    """Files findings that belong under one topic: those about one tool, one skill, or the task."""
+    episode, new, subject = showing.episode, showing.findings, showing.findings[0].subject
     example, meaning = _example(core, episode, new)
     known = findings.patterns_by_signature(tx, episode.agent_id, {finding.signature for finding in new})
-    if tool and not topic_id:
-        topic_id = topics.of_tool(tx, episode.agent_id, tool)
+    if any(subject) and not topic_id:
+        topic_id = topics.about(tx, episode.agent_id, *subject)
     elif not topic_id:
         topic_id = _best_fit(
-            tx, new, topics.similarities(tx, episode.agent_id, _place(core, meaning), also=known), known
+            core, tx, new, topics.similarities(tx, episode.agent_id, _place(core, meaning), also=known), known
         )
-    topic_id = topic_id or topics.add(tx, episode.agent_id, tool)
+    topic_id = topic_id or topics.add(tx, episode.agent_id, *subject)
     patterns = {finding.signature: new_id("pat") for finding in new} | _matching_patterns(
-        tx, topic_id, new, known
+        core, tx, topic_id, new, known
     )
     task_key = digest(episode.run.task or episode.id)
     sightings = [Sighting(finding, episode.id, episode.user_id, task_key, showing.at) for finding in new]
@@ -103,18 +104,20 @@ def _place(core: Core, *meanings: Meaning, terms: Sequence[str] = ()) -> Searcha
 
 
 def _best_fit(
-    tx: Tx, new: Sequence[Finding], similarities: dict[str, float], known: KnownPatterns
+    core: Core, tx: Tx, new: Sequence[Finding], similarities: dict[str, float], known: KnownPatterns
 ) -> str | None:
     fits = {}
     for topic_id in sorted(similarities, key=similarities.__getitem__, reverse=True)[:_TOPICS_COMPARED]:
-        matched = _matching_patterns(tx, topic_id, new, known)
+        matched = _matching_patterns(core, tx, topic_id, new, known)
         repeated = sum(finding.signature in matched for finding in new)
         if score := fit(similarities[topic_id], repeated, len(new) - repeated):
             fits[topic_id] = score
     return max(fits, key=fits.__getitem__, default=None)
 
 
-def _matching_patterns(tx: Tx, topic_id: str, new: Sequence[Finding], known: KnownPatterns) -> dict[str, str]:
+def _matching_patterns(
+    core: Core, tx: Tx, topic_id: str, new: Sequence[Finding], known: KnownPatterns
+) -> dict[str, str]:
     """By signature, the topic's patterns that the findings repeat."""
     matched = dict(known.get(topic_id, {}))
     unmatched = {finding.signature: finding for finding in new if finding.signature not in matched}
@@ -122,9 +125,20 @@ def _matching_patterns(tx: Tx, topic_id: str, new: Sequence[Finding], known: Kno
     for signature, finding in unmatched.items():
         # Two differently worded lines of one run are two rules, however alike.
         free = (pattern for pattern in candidates if pattern not in matched.values())
-        if pattern := next((pattern for pattern in free if same_pattern(candidates[pattern], finding)), None):
+        if pattern := next(
+            (pattern for pattern in free if _says_the_same(core, candidates[pattern], finding)), None
+        ):
             matched[signature] = pattern
     return matched
+
+
+def _says_the_same(core: Core, a: Finding, b: Finding) -> bool:
+    if not same_pattern(a, b):
+        return False
+    if a.origin is not Origin.model:
+        return True
+    first, second = core.embedder.embed([a.text, b.text])
+    return float(first @ second) >= _PARAPHRASES
 
 
 def _add_example(

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from afterwit.learning.findings import digest
-from afterwit.learning.lessons import Lesson, lessons_from
+from afterwit.learning.lessons import MAX_SOURCES, Lesson, lessons_from
 from afterwit.learning.skill_document import compose, parse, revise, rule_id
 from afterwit.learning.topics import keywords, skill_description, skill_name
+from afterwit.learning.words import normalized
 from afterwit.models import MemoryKind
 from afterwit.retrieval.embedder import searchable
 from afterwit.service.core import Core
@@ -93,7 +94,12 @@ def _derive(
 def _rule(lesson: Lesson, pattern: str) -> StoredRule:
     content = " ".join(lesson.text.split())
     return StoredRule(
-        rule_id(pattern + lesson.key), lesson.section, content, pattern=pattern, sources=lesson.episode_ids
+        rule_id(pattern + lesson.key),
+        lesson.section,
+        content,
+        pattern=pattern,
+        sources=lesson.episode_ids,
+        replaces=lesson.replaces,
     )
 
 
@@ -141,15 +147,25 @@ def _publish_skill(
 
 
 def _admitted(rules: list[StoredRule], dismissed: Collection[str]) -> list[StoredRule]:
-    """Without repeats and what a person took out; past the limit, the best attested stay."""
-    learned: dict[str, StoredRule] = {}
-    written = {rule.content for rule in rules if not rule.pattern}
+    """Without what a person took out or a later rule rewords, and with repeats as one rule that has their sources.
+
+    Past the limit, the best attested stay.
+    """
+    out = {*dismissed, *(rule.replaces for rule in rules if rule.id not in dismissed)}
+    kept = {rule.id: rule for rule in rules if not rule.pattern}
+    by_text = {normalized(rule.content).rstrip("."): rule.id for rule in kept.values()}
     for rule in rules:
-        if rule.pattern and rule.id not in dismissed and rule.content not in written:
-            learned.setdefault(rule.content, rule)
-    ranked = sorted(learned.values(), key=lambda rule: (len(rule.sources), max(rule.sources)), reverse=True)
-    kept = {rule.id for rule in ranked[:_MAX_LEARNED_RULES]}
-    return [rule for rule in rules if not rule.pattern or rule.id in kept]
+        if rule.pattern and rule.id not in out:
+            first = kept.setdefault(by_text.setdefault(normalized(rule.content).rstrip("."), rule.id), rule)
+            kept[first.id] = replace(
+                first, sources=tuple(dict.fromkeys((*first.sources, *rule.sources)))[:MAX_SOURCES]
+            )
+    learned = sorted(
+        (r for r in kept.values() if r.pattern), key=lambda r: (len(r.sources), max(r.sources)), reverse=True
+    )
+    for rule in learned[_MAX_LEARNED_RULES:]:
+        del kept[rule.id]
+    return [kept[rule.id] for rule in rules if rule.id in kept]
 
 
 def _publish_own(core: Core, tx: Tx, own: _OwnLessons) -> Counter[str]:

@@ -4,20 +4,22 @@ from collections import Counter
 from collections.abc import Sequence
 
 from afterwit.learning.findings import findings_in
-from afterwit.learning.labels import label
+from afterwit.learning.labels import Label, label
+from afterwit.learning.reflection import is_worth_reading, went_wrong
+from afterwit.models import LabelSource
 from afterwit.service.core import Core
 from afterwit.service.cycle.filing import Showing, confirm_topics, file_findings
 from afterwit.service.cycle.publishing import publish_lessons
 from afterwit.service.cycle.stages import Step
-from afterwit.store import episodes, evidence, findings, recalls, skills
+from afterwit.store import agents, consultations, episodes, evidence, findings, recalls, skills
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.evidence import Use
-from afterwit.store.records import Stage
+from afterwit.store.records import Consultation, Stage
 
 
 def _harvest(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:
-    labels = {episode.id: label(episode.run, episode.feedback) for episode in batch}
+    labels = {episode.id: label(episode.run, episode.feedback) or _verdict(episode) for episode in batch}
     episodes.set_labels(tx, labels)
     loaded = {name for episode in batch for name in episode.run.skills_loaded}
     skill_ids = {skill.name: skill.id for skill in skills.named(tx, agent_id, loaded)} if loaded else {}
@@ -28,6 +30,12 @@ def _harvest(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) 
     ]
     evidence.put(tx, agent_id, uses)
     return Counter(f"{found.source}_labels" for found in labels.values() if found)
+
+
+def _verdict(episode: StoredEpisode) -> Label | None:
+    if episode.label_source == LabelSource.teacher and episode.reward is not None:
+        return Label(episode.reward, LabelSource.teacher)
+    return None
 
 
 def _blocks_used(tx: Tx, episode: StoredEpisode, skill_ids: dict[str, str]) -> dict[str, list[str]]:
@@ -50,7 +58,21 @@ def _reflect(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) 
     ]
     counts = file_findings(core, tx, agent_id, [showing for showing in showings if showing.findings])
     clean = [showing.episode for showing in showings if not showing.findings and showing.episode.reward == 1]
-    return counts + confirm_topics(core, tx, agent_id, clean)
+    counts += confirm_topics(core, tx, agent_id, clean)
+    return counts + _queue_for_model(tx, agent_id, batch) if core.model else counts
+
+
+def _queue_for_model(tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:
+    single_user = agents.get(tx, agent_id).settings.single_user
+    ids = [
+        each.id
+        for each in batch
+        if is_worth_reading(each.run, each.feedback, each.reward, has_user=single_user or bool(each.user_id))
+        # A run that comes back with good feedback has nothing new to read.
+        and (each.consultation != Consultation.done or went_wrong(each.run, each.feedback, each.reward))
+    ]
+    consultations.mark(tx, ids, Consultation.waiting)
+    return Counter(runs_for_model=len(ids))
 
 
 def _reconcile(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:

@@ -19,6 +19,8 @@ def upgrade() -> None:
         sa.Column("last_cycle_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("failure_reason", sa.Text(), nullable=True),
         sa.Column("failed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("waiting_for", sa.Text(), nullable=True),
+        sa.Column("settings", sa.JSON(), server_default="{}", nullable=False),
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", name=op.f("agents_pk")),
     )
     op.create_table(
@@ -48,6 +50,8 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.Column("lane", ID, nullable=False),
         sa.Column("stage", ID, nullable=False),
+        sa.Column("consultation", ID, nullable=True),
+        sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("reward", sa.Double(), nullable=True),
         sa.Column("label_source", sa.Text(), nullable=True),
@@ -55,12 +59,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("episodes_pk")),
     )
     op.create_index(
+        "episodes_awaiting_model",
+        "episodes",
+        ["tenant_id", "agent_id", sa.literal_column("lane DESC"), "attempts", "id"],
+        postgresql_where=sa.text("consultation IN ('waiting', 'compared')"),
+    )
+    op.create_index(
         "episodes_by_session",
         "episodes",
         ["tenant_id", "agent_id", "session_id", "id"],
         postgresql_where=sa.text("session_id IS NOT NULL"),
     )
-    op.create_index("episodes_by_stage", "episodes", ["tenant_id", "agent_id", "stage", "lane", "id"])
+    op.create_index(
+        "episodes_by_stage",
+        "episodes",
+        ["tenant_id", "agent_id", "stage", "lane", "id"],
+        postgresql_include=["consultation"],
+    )
     op.create_index(
         "episodes_once", "episodes", ["tenant_id", "agent_id", "user_id", "idempotency_key"], unique=True
     )
@@ -77,6 +92,8 @@ def upgrade() -> None:
         sa.Column("tenant_id", ID, nullable=False),
         sa.Column("agent_id", ID, nullable=False),
         sa.Column("rule_ids", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("helped", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("harmed", sa.ARRAY(ID), server_default="{}", nullable=False),
         sa.Column("reward", sa.Double(), nullable=True),
         sa.Column("label_source", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("episode_id", "block_id", name=op.f("evidence_pk")),
@@ -98,12 +115,21 @@ def upgrade() -> None:
         sa.Column("sources", sa.ARRAY(ID), server_default="{}", nullable=False),
         sa.Column("topic_id", ID, nullable=True),
         sa.Column("pattern", ID, nullable=True),
+        sa.Column("consultation", ID, nullable=True),
+        sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("terms", sa.Text(), nullable=False),
         sa.Column("embedding", VECTOR(), nullable=True),
         sa.Column("embedding_model", sa.Text(), nullable=True),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("memories_pk")),
+    )
+    op.create_index(
+        "memories_awaiting_model",
+        "memories",
+        ["tenant_id", "agent_id", "attempts", "id"],
+        postgresql_where=sa.text("consultation IN ('waiting', 'compared')"),
     )
     op.create_index("memories_by_agent", "memories", ["tenant_id", "agent_id", "id"])
     op.create_index(
@@ -139,6 +165,7 @@ def upgrade() -> None:
         sa.Column("user_id", ID, nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("purged_at_version", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("profile", sa.JSON(), nullable=True),
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", "user_id", name=op.f("scopes_pk")),
     )
     op.create_table(
@@ -166,6 +193,16 @@ def upgrade() -> None:
     )
     op.create_index("skills_by_name", "skills", ["tenant_id", "agent_id", "name"], unique=True)
     op.create_index("skills_by_revision", "skills", ["tenant_id", "agent_id", "revision"])
+    op.create_table(
+        "usage",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("purpose", ID, nullable=False),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("input_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("output_tokens", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant_id", "day", "purpose", name=op.f("usage_pk")),
+    )
     op.create_table(
         "skill_versions",
         sa.Column("skill_id", ID, nullable=False),

@@ -1,0 +1,93 @@
+"""What we ask a language model, and the shape of each reply. A reply is only ever a proposal.
+
+Every field is required, and each item ends with a short one: models skip optional fields, and may stop a
+list early after long text.
+"""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from afterwit.llm.providers import Prompt
+from afterwit.models.fields import Text
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Question(Generic[Reply]):
+    purpose: str
+    reply_type: type[Reply]
+
+    @cached_property
+    def _instructions(self) -> str:
+        return (files(__package__) / "prompts" / f"{self.purpose}.md").read_text(encoding="utf-8")
+
+    def prompt(self, data: dict[str, Any]) -> Prompt:
+        # With no "<" left in it, no text in the data can close the fence.
+        fenced = json.dumps(data, ensure_ascii=False).replace("<", "\\u003c")
+        return Prompt(self._instructions, f"<data>\n{fenced}\n</data>")
+
+
+class Verdict(BaseModel):
+    run: int
+    outcome: Literal["success", "partial", "failure"]
+    confidence: float
+
+
+class Mark(BaseModel):
+    run: int
+    rule_id: Text
+    effect: Literal["helped", "harmed"]
+
+
+class Edit(BaseModel):
+    action: Literal["add", "update"]
+    skill: Text | None
+    rule_id: Text | None
+    rule: Text
+    section: Literal["steps", "pitfalls", "heuristics", "verification"]
+    run: int
+
+
+class Extracted(BaseModel):
+    content: Text
+    kind: Literal["fact", "preference"]
+    run: int
+
+
+class Reflection(BaseModel):
+    verdicts: Annotated[list[Verdict], Field(max_length=16)]
+    marks: Annotated[list[Mark], Field(max_length=64)]
+    edits: Annotated[list[Edit], Field(max_length=32)]
+    memories: Annotated[list[Extracted], Field(max_length=64)]
+
+
+class Decision(BaseModel):
+    action: Literal["add", "skip", "merge", "supersede"]
+    other: int | None
+    text: Text | None
+    memory: int
+
+
+class Reconciliation(BaseModel):
+    decisions: Annotated[list[Decision], Field(max_length=32)]
+
+
+class Card(BaseModel):
+    card: Text
+
+
+class Answer(BaseModel):
+    answer: Annotated[Text, Field(min_length=1)]
+    evidence: Annotated[list[Text], Field(max_length=64)]
+
+
+REFLECT = Question("reflect", Reflection)
+RECONCILE = Question("reconcile", Reconciliation)
+PROFILE = Question("profile", Card)
+ASK = Question("ask", Answer)

@@ -44,6 +44,13 @@ def note_failure(tx: Tx, agent_id: str, reason: str) -> None:
     _put(tx, agent_id, failure_reason=reason, failed_at=func.now())
 
 
+def ask_for_pack(tx: Tx, agent_id: str) -> None:
+    """In the transaction that changes what a pack is built from, so that no change is missed."""
+    statement = insert(agents).values(tenant_id=tx.tenant_id, agent_id=agent_id, packs_asked=1)
+    asked = {"packs_asked": agents.c.packs_asked + 1}
+    tx.connection.execute(statement.on_conflict_do_update(constraint=agents.primary_key, set_=asked))
+
+
 def note_waiting(tx: Tx, agent_id: str, reason: str | None) -> None:
     _put(tx, agent_id, waiting_for=reason)
 

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, exists, func, insert, or_, select, update
 
 from afterwit.models import MemoryKind
 from afterwit.store.database import Tx
-from afterwit.store.records import Consultation
+from afterwit.store.records import Consultation, Provenance
 from afterwit.store.scopes import ScopeKey, Searchable
 from afterwit.store.tables import CURRENT, memories
 
@@ -30,6 +30,7 @@ class StoredMemory:
     topic_id: str | None = None
     pattern: str | None = None
     consultation: Consultation | None = None
+    provenance: Provenance | None = None
 
     @property
     def scope(self) -> ScopeKey:

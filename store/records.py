@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import Literal
 
 from afterwit.learning.skill_document import Rule
 from afterwit.models import Section
@@ -34,6 +35,17 @@ class Profile:
     memory_ids: list[str]
     """Sorted. The card is served only while these are exactly the user's preferences."""
     built_at: datetime
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Marks a memory that an operator supplied: a workspace section or a teacher artifact. No model rewrites it."""
+
+    origin: Literal["workspace", "teacher"]
+    role: str
+    prior: float
+    """From 0 to 1: how much it should count before any label says so."""
+    path: str | None = None
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from afterwit.learning.findings import Finding
 from afterwit.learning.run import Run
 from afterwit.models import AgentSettings, Feedback
-from afterwit.store.records import Profile, Served, StoredRule
+from afterwit.store.records import Profile, Provenance, Served, StoredRule
 from afterwit.store.types import Document, Embedding
 
 metadata = MetaData(
@@ -99,6 +99,9 @@ agents = Table(
     Column("failure_reason", Text),
     _time("failed_at"),
     Column("waiting_for", Text),
+    # A pack is due while more have been asked for than answered.
+    Column("packs_asked", BigInteger, nullable=False, server_default="0"),
+    Column("packs_answered", BigInteger, nullable=False, server_default="0"),
     Column("settings", Document(AgentSettings), nullable=False, server_default="{}"),
 )
 
@@ -295,6 +298,7 @@ memories = Table(
     # Set for a lesson learned from one user's runs.
     _id("topic_id", nullable=True),
     _id("pattern", nullable=True),
+    Column("provenance", Document(Provenance)),
     *_consulted(),
     *_searchable(),
     _now("created_at"),
@@ -310,4 +314,17 @@ memories = Table(
     ),
     Index("memories_by_agent", "tenant_id", "agent_id", "id"),
     Index("memories_by_pattern", "pattern", "user_id", postgresql_where=text("pattern IS NOT NULL")),
+)
+
+workspace_files = Table(
+    "workspace_files",
+    metadata,
+    _id("tenant_id", primary_key=True),
+    _id("agent_id", primary_key=True),
+    _id("user_id", primary_key=True),
+    _id("path", primary_key=True),
+    _id("checksum"),
+    _id("role"),
+    _id("layer"),
+    _list("memory_ids"),
 )

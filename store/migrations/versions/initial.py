@@ -20,6 +20,8 @@ def upgrade() -> None:
         sa.Column("failure_reason", sa.Text(), nullable=True),
         sa.Column("failed_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("waiting_for", sa.Text(), nullable=True),
+        sa.Column("packs_asked", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("packs_answered", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("settings", sa.JSON(), server_default="{}", nullable=False),
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", name=op.f("agents_pk")),
     )
@@ -115,6 +117,7 @@ def upgrade() -> None:
         sa.Column("sources", sa.ARRAY(ID), server_default="{}", nullable=False),
         sa.Column("topic_id", ID, nullable=True),
         sa.Column("pattern", ID, nullable=True),
+        sa.Column("provenance", sa.JSON(), nullable=True),
         sa.Column("consultation", ID, nullable=True),
         sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
@@ -202,6 +205,18 @@ def upgrade() -> None:
         sa.Column("input_tokens", sa.BigInteger(), nullable=False),
         sa.Column("output_tokens", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("tenant_id", "day", "purpose", name=op.f("usage_pk")),
+    )
+    op.create_table(
+        "workspace_files",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("user_id", ID, nullable=False),
+        sa.Column("path", ID, nullable=False),
+        sa.Column("checksum", ID, nullable=False),
+        sa.Column("role", ID, nullable=False),
+        sa.Column("layer", ID, nullable=False),
+        sa.Column("memory_ids", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.PrimaryKeyConstraint("tenant_id", "agent_id", "user_id", "path", name=op.f("workspace_files_pk")),
     )
     op.create_table(
         "skill_versions",

@@ -5,15 +5,19 @@ Three file locks decide which. The kernel releases them when their holders die, 
 - `start.lock` is held while starting or attaching, so that these never overlap.
 - `running.lock` is inherited by the server's processes: it is free only once the last of them is gone.
 - `owner.lock` is held by the process that started the server until it stops it. It names the server's pid.
+
+If the server ends, because it died or its owner left, one of the processes that still use it starts it again.
 """
 
 import fcntl
+import logging
 import os
 import signal
 import subprocess
+import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -21,11 +25,14 @@ from typing import IO, Any
 import psutil
 from filelock import FileLock
 
-from afterwit.runtime.stack.errors import error_with_log, explaining_os_errors
+from afterwit.runtime.stack.errors import StackError, error_with_log, explaining_os_errors
 from afterwit.runtime.stack.process import child_process
+
+logger = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 120  # Recovery after a crash can be slow.
 POLL_SECONDS = 0.02
+WATCH_SECONDS = 1
 STOP_SIGNAL = signal.SIGINT  # On SIGTERM, Postgres would wait for its clients to leave.
 
 
@@ -39,6 +46,8 @@ class Server(ABC):
         self.log = self.folder / "server.log"
         # Nothing is inherited: the user's PG* and TEMPORAL_* variables are about other servers.
         self.environment = {"PATH": os.defpath, "HOME": str(self.folder), "LC_ALL": "C", "TZ": "UTC"}
+        self.has_clients = False
+        self._previous_log = self.folder / "previous.log"
         self._running_lock = self.folder / "running.lock"
         self._owner_lock = self.folder / "owner.lock"
         self._inherited: list[int] = []
@@ -52,17 +61,20 @@ class Server(ABC):
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with ExitStack() as on_exit:
-            with explaining_os_errors(f"Cannot run {self.title} in {self.folder.parent} (AFTERWIT_HOME)"):
+        with ExitStack() as owned:
+            with self._explaining_os_errors():
                 self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self.folder.mkdir(mode=0o700, exist_ok=True)
-                with FileLock(self.folder / "start.lock"), self._running_lock.open("a") as running_lock:
-                    if self._claim(running_lock):
-                        self._inherited = [running_lock.fileno()]
-                        self.log.touch()
-                        self.log.replace(self.log.with_name("previous.log"))
-                        on_exit.enter_context(self.start())
-            yield
+            self._start_if(self._claim, owned)
+            self.has_clients = True
+            leaving = threading.Event()
+            watcher = threading.Thread(target=self._keep_running, args=(owned, leaving), daemon=True)
+            watcher.start()
+            try:
+                yield
+            finally:
+                leaving.set()
+                watcher.join()
 
     @contextmanager
     def serve(self, argv: Sequence[str | Path], **options: Any) -> Iterator[None]:
@@ -100,6 +112,37 @@ class Server(ABC):
     def succeeds(self, argv: Sequence[str | Path]) -> bool:
         """Run one of the server's client programs."""
         return subprocess.run(argv, env=self.environment, capture_output=True).returncode == 0
+
+    def _start_if(self, claim: Callable[[IO[str]], bool], owned: ExitStack) -> bool:
+        with (
+            self._explaining_os_errors(),
+            FileLock(self.folder / "start.lock"),
+            self._running_lock.open("a") as running_lock,
+        ):
+            if not claim(running_lock):
+                return False
+            owned.close()
+            self._inherited = [running_lock.fileno()]
+            self.log.touch()
+            self.log.replace(self._previous_log)
+            owned.enter_context(self.start())
+            return True
+
+    def _keep_running(self, owned: ExitStack, leaving: threading.Event) -> None:
+        pause = WATCH_SECONDS
+        while not leaving.wait(pause):
+            try:
+                if self._start_if(_try_lock, owned):
+                    logger.warning(
+                        "%s had stopped and was started again; see %s", self.title, self._previous_log
+                    )
+                pause = WATCH_SECONDS
+            except StackError as error:
+                logger.error("%s", error)
+                pause = min(2 * pause, 60)
+
+    def _explaining_os_errors(self) -> AbstractContextManager[None]:
+        return explaining_os_errors(f"Cannot run {self.title} in {self.folder.parent} (AFTERWIT_HOME)")
 
     def _claim(self, running_lock: IO[str]) -> bool:
         """Wait until the server is ours to start (true) or is ready under a live owner (false)."""

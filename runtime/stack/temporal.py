@@ -82,7 +82,8 @@ class _Temporal(Server):
             unfinished.unlink()
 
     def _serve_on_free_ports(self) -> AbstractContextManager[None]:
-        port, ui_port = _free_ports(self.ports())
+        # Clients that already have its address would not follow it to another.
+        port, ui_port = self.ports() if self.has_clients else _free_ports(self.ports())
         self._ports_file.write_text(f"{port} {ui_port}\n")
         argv: list[str | Path] = [
             *(self.programs / "temporal", "server", "start-dev"),

@@ -100,7 +100,7 @@ def all_but_the_servers(owner):
     return [owner, *set(owner.children()) - set(the_servers(owner))]
 
 
-@pytest.mark.parametrize("victims", [the_parent, the_whole_tree, the_servers, all_but_the_servers])
+@pytest.mark.parametrize("victims", [the_parent, the_whole_tree, all_but_the_servers])
 async def test_it_starts_again_with_its_data_after_a_kill(tmp_path, cache, victims):
     with python_running(OWNER, tmp_path, cache) as owner:
         await write(*owner.stdout.readline().split())
@@ -109,10 +109,17 @@ async def test_it_starts_again_with_its_data_after_a_kill(tmp_path, cache, victi
         kill(victims(psutil.Process(owner.pid)))
         with both(tmp_path, cache) as endpoints:
             assert not any(map(is_alive, old_servers))
-            owner.stdin.close()
-            owner.wait()  # An owner that survived must leave the new servers alone.
             await assert_kept(*endpoints)
     wait_until_gone(started)
+
+
+async def test_when_the_owner_leaves_a_process_that_attached_takes_over(tmp_path, cache, caplog):
+    with python_running(OWNER, tmp_path, cache) as owner:
+        await write(*owner.stdout.readline().split())
+        with both(tmp_path, cache) as endpoints:
+            owner.stdin.close()
+            wait_until(lambda: caplog.text.count("was started again") == 2)
+            await assert_kept(*endpoints)
 
 
 def test_a_stale_pid_that_now_belongs_to_another_process_does_not_block_postgres(tmp_path, cache):

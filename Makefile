@@ -6,7 +6,7 @@ SHARED_BIN := $(if $(and $(call on_path,/usr/local/bin),$(call writable,/usr/loc
 UV_BIN := $(if $(call on_path,$(USER_BIN)),$(USER_BIN),$(or $(SHARED_BIN),$(USER_BIN)))
 UV := $(if $(shell command -v uv),uv,"$(UV_BIN)/uv")
 
-.PHONY: demo test test-full lint format uv
+.PHONY: demo test test-full lint format histories uv
 
 demo: uv
 	$(UV) run afterwit demo
@@ -26,6 +26,10 @@ lint: uv
 format: uv
 	$(UV) run ruff check --fix-only
 	$(UV) run ruff format
+
+# Only for workflows that no release runs yet: once one does, its histories must go on replaying.
+histories: uv
+	$(UV) run python -m tests.workflows.record_histories
 
 # uv is a single executable, so only that is kept. Some Pythons come without pip, others without venv.
 uv:

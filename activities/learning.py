@@ -14,6 +14,9 @@ from afterwit.service.cycle.steps import HARVEST, RECONCILE, REFLECT
 
 Counts = dict[str, int]
 
+# Temporal would cancel by raising inside the step, which would take that for a fault of the run at hand.
+_step = activity.defn(no_thread_cancel_exception=True)
+
 
 @dataclass(frozen=True)
 class AgentRef:
@@ -43,15 +46,15 @@ class LearningActivities:
     def take_stock(self, agent: AgentRef) -> agents.Stock:
         return agents.take_stock(self._core, agent.tenant_id, agent.agent_id)
 
-    @activity.defn
+    @_step
     def harvest_labels(self, slice_: Slice) -> Counts:
         return self._advance(HARVEST, slice_)
 
-    @activity.defn
+    @_step
     def file_findings(self, slice_: Slice) -> Counts:
         return self._advance(REFLECT, slice_)
 
-    @activity.defn
+    @_step
     def publish_lessons(self, slice_: Slice) -> Counts:
         return self._advance(RECONCILE, slice_)
 
@@ -68,4 +71,6 @@ class LearningActivities:
         for counts in advance(self._core, step, slice_):
             total += counts
             activity.heartbeat(dict(total))
+            if activity.is_cancelled() or activity.is_worker_shutdown():
+                break  # The rest stays pending, for the next cycle.
         return dict(total)

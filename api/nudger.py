@@ -23,12 +23,9 @@ class Nudger:
 
     def __init__(self, connect: Callable[[], Awaitable[Client]]) -> None:
         self._connect = connect
-        self._temporal: Client | None = None
-        self._connecting = asyncio.Lock()
         self._wanted: dict[AgentRef, bool] = {}
         self._has_work = asyncio.Event()
         self._is_urgent = asyncio.Event()
-        self._was_reachable = True
 
     def nudge(self, tenant_id: str, agent_id: str, *, urgent: bool = False) -> None:
         self._want(AgentRef(tenant_id, agent_id), urgent)
@@ -36,13 +33,18 @@ class Nudger:
             self._is_urgent.set()
 
     async def run(self) -> None:
+        temporal, was_reachable = None, True
         while True:
             await self._has_work.wait()
-            self._has_work.clear()
             self._is_urgent.clear()
-            wanted, self._wanted = list(self._wanted.items()), {}
-            for start in range(0, len(wanted), _AT_ONCE):
-                await asyncio.gather(*(self._send(*each) for each in wanted[start : start + _AT_ONCE]))
+            try:
+                temporal = temporal or await self._connect()
+                await self._send_wanted(temporal)
+                was_reachable = True
+            except Exception as error:
+                if was_reachable:
+                    logger.warning("Temporal did not take a nudge; learning waits until it does: %s", error)
+                temporal, was_reachable = None, False
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._is_urgent.wait(), _INTERVAL_SECONDS)
 
@@ -50,15 +52,20 @@ class Nudger:
         self._wanted[agent] = urgent or self._wanted.get(agent, False)
         self._has_work.set()
 
-    async def _client(self) -> Client:
-        async with self._connecting:
-            if self._temporal is None:
-                self._temporal = await self._connect()
-            return self._temporal
+    async def _send_wanted(self, temporal: Client) -> None:
+        """After a failure, the nudges that were not taken stay wanted, the failed ones last."""
+        agents = list(self._wanted)
+        for start in range(0, len(agents), _AT_ONCE):
+            sends = (self._send(temporal, agent) for agent in agents[start : start + _AT_ONCE])
+            for error in await asyncio.gather(*sends, return_exceptions=True):
+                if error:
+                    raise error
+        if not self._wanted:
+            self._has_work.clear()
 
-    async def _send(self, agent: AgentRef, urgent: bool) -> None:
+    async def _send(self, temporal: Client, agent: AgentRef) -> None:
+        urgent = self._wanted.pop(agent)
         try:
-            temporal = await self._client()
             await temporal.start_workflow(
                 AgentLearning.run,
                 Progress(agent),
@@ -70,10 +77,6 @@ class Nudger:
                 priority=priority(agent),
                 rpc_timeout=timedelta(seconds=5),
             )
-        except Exception as error:
-            if self._was_reachable:
-                logger.warning("Temporal did not take a nudge; learning waits until it does: %s", error)
-            self._was_reachable, self._temporal = False, None
+        except Exception:
             self._want(agent, urgent)
-        else:
-            self._was_reachable = True
+            raise

@@ -1,0 +1,71 @@
+"""Takes a real service through each path of its workflows, and saves their histories: `make histories`."""
+
+import asyncio
+import json
+import tempfile
+from pathlib import Path
+
+from afterwit.activities.learning import AgentRef
+from afterwit.models import Lane
+from afterwit.runtime.services import open_services
+from afterwit.runtime.settings import Settings
+from afterwit.workflows.agent_learning import AgentLearning
+from tests.server import serving
+from tests.workflows.support import Agent
+
+HISTORIES = Path(__file__).with_name("histories")
+# These describe the machine that ran the workflow, and replay reads none of them.
+_DROPPED = {"identity", "stackTrace", "workerVersion", "binaryChecksum", "requestId", "taskId"}
+
+
+async def exercise(services):
+    temporal = await services.temporal()
+    agent, unstarted = (
+        Agent(services, temporal, AgentRef("tenant", name)) for name in ("agent", "unstarted")
+    )
+    await agent.start()
+    for each in (agent, unstarted):
+        each.store(1, Lane.live)
+        each.store(1, Lane.backfill)
+    await agent.sweep()
+    await agent.settled()
+    await unstarted.settled()
+    agent.store()
+    with agent.failing("disk_full"):
+        await agent.nudge(urgent=True)
+        await agent.backing_off()
+    await agent.workflow.execute_update(AgentLearning.run_now)
+    await agent.settled()
+    return [history async for history in temporal.list_workflows().map_histories()]
+
+
+def save(histories):
+    """Keeps the longest history of each type of workflow and way of ending."""
+    chosen = {}
+    for history in sorted(histories, key=lambda each: len(each.events)):
+        events = json.loads(history.to_json(), object_hook=_scrubbed)["events"]
+        kind = events[0]["workflowExecutionStartedEventAttributes"]["workflowType"]["name"]
+        _, closed, ending = events[-1]["eventType"].partition("WORKFLOW_EXECUTION_")
+        chosen[f"{kind}-{ending.lower() if closed else 'running'}"] = history.workflow_id, events
+    for old in HISTORIES.glob("*.json"):
+        old.unlink()
+    for name, (workflow_id, events) in chosen.items():
+        lines = ",\n".join(json.dumps(event, separators=(",", ":")) for event in events)
+        text = f'{{"workflowId":{json.dumps(workflow_id)},"events":[\n{lines}\n]}}\n'
+        (HISTORIES / f"{name}.json").write_text(text)
+        print(f"{name}: {len(events)} events")
+
+
+def _scrubbed(fields):
+    if "normalName" in fields:  # A worker's own task queue is named after its host.
+        return {"name": fields["normalName"]}
+    return {name: value for name, value in fields.items() if name not in _DROPPED}
+
+
+if __name__ == "__main__":
+    with (
+        tempfile.TemporaryDirectory(prefix="afterwit-") as folder,
+        serving(Path(folder, "home")) as server,
+        open_services(Settings(home=server.home)) as services,
+    ):
+        save(asyncio.run(exercise(services)))

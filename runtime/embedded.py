@@ -23,7 +23,7 @@ from afterwit.models import (
 from afterwit.runtime.first_key import LOCAL_TENANT
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings, load_settings
-from afterwit.runtime.worker import work
+from afterwit.runtime.worker import worker_thread
 from afterwit.service import agents, skills
 from afterwit.service.access import Caller, checked_tenant_id
 from afterwit.service.errors import NotFoundError
@@ -39,21 +39,9 @@ class EmbeddedClient:
         self._gateway: Gateway | None = None
 
     async def start(self, run_worker: bool = True) -> Self:
-        if self._gateway:
-            return self
-        async with AsyncExitStack() as held:
-            blocking = ExitStack()
-            held.push_async_callback(asyncio.to_thread, blocking.close)
-            services = await asyncio.to_thread(
-                blocking.enter_context, open_services(self._settings or load_settings())
-            )
-            gateway = await held.enter_async_context(Gateway(services.core, Nudger(services.temporal)))
-            if run_worker:
-                stop = asyncio.Event()
-                worker = asyncio.create_task(work(services, stop))
-                held.push_async_callback(asyncio.wait, [worker])
-                held.callback(stop.set)
-            self._held, self._gateway = held.pop_all(), gateway
+        if self._gateway is None:
+            engine = _engine(self._settings or load_settings(), run_worker)
+            self._gateway = await self._held.enter_async_context(engine)
         return self
 
     async def aclose(self) -> None:
@@ -113,3 +101,17 @@ class EmbeddedClient:
         except tuple(STATUSES) as error:
             status = STATUSES[type(error)]
             raise GatewayError(f"{status}: {error}", status) from error
+
+
+@asynccontextmanager
+async def _engine(settings: Settings, run_worker: bool) -> AsyncIterator[Gateway]:
+    """As an async generator, it is closed by `asyncio.run` if the caller forgets to."""
+    held = ExitStack()
+    try:
+        services = await asyncio.to_thread(held.enter_context, open_services(settings))
+        if run_worker:
+            held.enter_context(worker_thread(services))
+        async with Gateway(services.core, Nudger(services.temporal)) as gateway:
+            yield gateway
+    finally:
+        await asyncio.to_thread(held.close)

@@ -2,8 +2,10 @@
 
 import logging
 import os
+import pickle
 import signal
 import socket
+import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -41,9 +43,9 @@ class Service:
 def serve(host: str, port: int) -> None:
     configure_logging()
     settings = load_settings()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    _on_signal(_quit)  # A first start may be deep in a download.
     with suppress(KeyboardInterrupt), running(settings, host, port) as service:
+        _on_signal(_stop_in_order)
         print(f"Afterwit is ready at {service.url} (API reference: {service.url}/docs)")
         if service.temporal_ui_url:
             print(f"Workflow history: {service.temporal_ui_url}")
@@ -51,6 +53,21 @@ def serve(host: str, port: int) -> None:
             print(f"API key: in {settings.home / KEY_FILE}, where the CLI and the SDK find it")
         sys.stdout.flush()
         service.api.result()
+
+
+def _on_signal(handler: Callable[[int, object], None]) -> None:
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, handler)
+
+
+def _stop_in_order(_number: int, _frame: object) -> None:
+    _on_signal(_quit)
+    raise KeyboardInterrupt
+
+
+def _quit(number: int, _frame: object) -> None:
+    """Safe at any moment: every child has a watchdog that stops it once this process is gone."""
+    os._exit(128 + number)
 
 
 @contextmanager
@@ -66,7 +83,7 @@ def running(settings: Settings, host: str = "127.0.0.1", port: int = 0) -> Itera
             held.enter_context(_advertised(settings, url))
         api = held.enter_context(_api(services, listener))
         if settings.worker_enabled:
-            held.enter_context(_worker(settings))
+            held.enter_context(_worker(services))
         yield Service(url, api_key, services.local_temporal.ui_url if services.local_temporal else None, api)
 
 
@@ -142,16 +159,18 @@ def _api(services: Services, listener: socket.socket) -> Iterator[Future[None]]:
 
 
 @contextmanager
-def _worker(settings: Settings) -> Iterator[None]:
+def _worker(services: Services) -> Iterator[None]:
     """A process of its own, so that learning never holds the interpreter while a recall waits."""
-    environment = os.environ | {"AFTERWIT_HOME": str(settings.home), "AFTERWIT_CACHE": str(settings.cache)}
+    argv = [sys.executable, "-P", "-m", "afterwit.runtime.worker"]
+    arguments = pickle.dumps((services.settings, services.local_temporal))
     stopping = threading.Event()
 
     def keep_running() -> None:
         while not stopping.is_set():
-            with child_process(
-                [sys.executable, "-P", "-m", "afterwit.runtime", "worker"], env=environment
-            ) as worker:
+            with child_process(argv, stdin=subprocess.PIPE, bufsize=0) as worker:
+                assert worker.stdin is not None
+                with suppress(BrokenPipeError):
+                    worker.stdin.write(arguments)
                 while worker.poll() is None and not stopping.wait(0.5):
                     pass
             if not stopping.wait(1):

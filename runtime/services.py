@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from pydantic import SecretStr
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 
@@ -14,7 +15,7 @@ from afterwit.runtime.language_model import language_model
 from afterwit.runtime.settings import Settings
 from afterwit.runtime.stack import LocalTemporal, StackError, local_postgres, local_temporal
 from afterwit.service.core import Core
-from afterwit.store.database import Database, DatabaseUnavailableError
+from afterwit.store.database import Database
 from afterwit.store.migrations import migrate
 from afterwit.workflows.failures import DATA_CONVERTER
 from afterwit.workflows.registry import prepare_namespace
@@ -26,6 +27,7 @@ _EMBEDDER = ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
 class Services:
     core: Core
     settings: Settings
+    """With `database_url` naming the Postgres in use, local or not."""
     local_temporal: LocalTemporal | None
 
     async def temporal(self) -> Client:
@@ -41,20 +43,26 @@ class Services:
 
 
 @contextmanager
-def open_services(settings: Settings) -> Iterator[Services]:
+def open_services(settings: Settings, parents_temporal: LocalTemporal | None = None) -> Iterator[Services]:
+    settings = settings.model_copy()
     with ExitStack() as held:
 
         def start_temporal() -> LocalTemporal | None:
-            if settings.temporal_address:
-                return None
+            if settings.temporal_address or parents_temporal:
+                return parents_temporal
             return held.enter_context(local_temporal(settings.home, settings.cache))
 
         def start_database() -> Database:
-            if settings.database_url:
-                url = settings.database_url.get_secret_value()
-            else:
-                url = held.enter_context(local_postgres(settings.home, settings.cache))
-            migrate(url)
+            if not settings.database_url:
+                settings.database_url = SecretStr(
+                    held.enter_context(local_postgres(settings.home, settings.cache))
+                )
+            url = settings.database_url.get_secret_value()
+            try:
+                migrate(url)
+            except Exception as error:  # It may be down, refuse us, or lack pgvector.
+                reason = str(error).partition("\n")[0]
+                raise StartupError(f"Cannot use Postgres (AFTERWIT_DATABASE_URL): {reason}") from error
             database = Database(url, pool_size=settings.db_pool_size)
             held.callback(database.close)
             return database
@@ -70,8 +78,6 @@ def open_services(settings: Settings) -> Iterator[Services]:
             )
         except StackError as error:
             raise StartupError(str(error)) from error
-        except DatabaseUnavailableError as error:
-            raise StartupError(f"Postgres cannot be reached: {error}") from error
         yield services
 
 

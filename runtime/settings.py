@@ -1,5 +1,6 @@
 """What a deployment must choose. Tuning values are constants beside the code that uses them."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,6 +9,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from afterwit.home import default_cache, default_home
 from afterwit.runtime.errors import StartupError
+
+# Checked here because the driver's own complaint about a mistyped URL can quote its password.
+_POSTGRES_URL = re.compile(r"postgres[\w+]*://([^@]*@)?(\[.*\]|[^:/?@]*)(:\d+)?([/?]|$)")
 
 
 class Settings(BaseSettings):
@@ -63,8 +67,8 @@ class Settings(BaseSettings):
     @field_validator("database_url")
     @classmethod
     def _postgres_only(cls, url: SecretStr | None) -> SecretStr | None:
-        if url and not url.get_secret_value().startswith("postgres"):
-            raise ValueError("must be a postgresql:// URL")
+        if url and not _POSTGRES_URL.match(url.get_secret_value()):
+            raise ValueError("must be a URL such as postgresql://user:password@host:5432/database")
         return url
 
 
@@ -72,5 +76,8 @@ def load_settings() -> Settings:
     try:
         return Settings()
     except ValidationError as error:
-        problems = (f"AFTERWIT_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors())
+        problems = (
+            f"AFTERWIT_{str(each['loc'][0]).upper()}: {each['msg'].removeprefix('Value error, ')}"
+            for each in error.errors()
+        )
         raise StartupError("; ".join(problems)) from None

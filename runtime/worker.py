@@ -3,48 +3,79 @@
 import asyncio
 import logging
 import os
+import pickle
 import signal
+import sys
+import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 
-from temporalio.client import Client
 from temporalio.worker import Worker
 
 from afterwit.activities.consulting import SLOTS, ConsultingActivities
 from afterwit.activities.learning import LearningActivities
 from afterwit.runtime.logs import configure_logging
 from afterwit.runtime.services import Services, open_services
-from afterwit.runtime.settings import load_settings
+from afterwit.runtime.settings import Settings, load_settings
+from afterwit.runtime.stack import LocalTemporal
 from afterwit.workflows.policies import MODEL_TASK_QUEUE, TASK_QUEUE
 from afterwit.workflows.registry import RUNNER, UPKEEP_SCHEDULE, WORKFLOWS
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("afterwit.worker")
 
 _ACTIVITY_SLOTS = 8
 _RETRY_SECONDS = 2
 
 
-def run_worker() -> None:
+def run_worker(settings: Settings | None = None, parents_temporal: LocalTemporal | None = None) -> None:
     configure_logging()
-    os.nice(10)  # Where they share a machine, a recall matters more than a cycle.
-    with open_services(load_settings()) as services:
+    with open_services(settings or load_settings(), parents_temporal) as services:
+        # Where they share a machine, a recall matters more than a cycle. Any nicer, and a busy one starves us.
+        os.nice(5)
 
         async def until_signalled() -> None:
             stop = asyncio.Event()
             for each in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(each, stop.set)
-            await work(services, stop)
+            await _work(services, stop)
 
         asyncio.run(until_signalled())
 
 
-async def work(services: Services, stop: asyncio.Event) -> None:
-    """Waits for Temporal if need be, then works until `stop` is set and running activities have ended."""
-    while (temporal := await _connect(services)) is None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), _RETRY_SECONDS)
-            return
+@contextmanager
+def worker_thread(services: Services) -> Iterator[None]:
+    """A worker with an event loop of its own, which the caller's code can neither block nor cancel."""
+    stop = asyncio.Event()
+    with closing(asyncio.new_event_loop()) as loop:
+        thread = threading.Thread(target=loop.run_until_complete, args=[_work(services, stop)], daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            loop.call_soon_threadsafe(stop.set)
+            thread.join()
+
+
+async def _work(services: Services, stop: asyncio.Event) -> None:
+    """Works whenever Temporal can be reached, until `stop` is set and running activities have ended."""
+    last_reason = None
+    while not stop.is_set():
+        try:
+            await _poll(services, stop)
+        except Exception as error:
+            if str(error) != last_reason:
+                logger.warning("Waiting for Temporal: %s", error)
+            last_reason = str(error)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stop.wait(), _RETRY_SECONDS)
+
+
+async def _poll(services: Services, stop: asyncio.Event) -> None:
+    temporal = await services.temporal()
+    # Whatever was recorded while no worker ran should not wait for the next sweep.
+    await temporal.get_schedule_handle(UPKEEP_SCHEDULE).trigger()
     with ThreadPoolExecutor(_ACTIVITY_SLOTS, thread_name_prefix="activity") as threads:
         consulting = Worker(
             temporal,
@@ -71,12 +102,5 @@ async def work(services: Services, stop: asyncio.Event) -> None:
             await stop.wait()
 
 
-async def _connect(services: Services) -> Client | None:
-    try:
-        temporal = await services.temporal()
-        # Whatever was recorded while no worker ran should not wait for the next sweep.
-        await temporal.get_schedule_handle(UPKEEP_SCHEDULE).trigger()
-    except Exception as error:
-        logger.warning("Waiting for Temporal: %s", error)
-        return None
-    return temporal
+if __name__ == "__main__":  # As the child of `afterwit serve`, which pipes in the arguments.
+    run_worker(*pickle.load(sys.stdin.buffer))

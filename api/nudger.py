@@ -9,7 +9,7 @@ from datetime import timedelta
 from temporalio.client import Client
 
 from afterwit.activities.learning import AgentRef
-from afterwit.workflows.agent_learning import AgentLearning, Progress
+from afterwit.workflows.agent_learning import SUMMARY, AgentLearning, Progress
 from afterwit.workflows.policies import TASK_QUEUE, priority, search_attributes
 
 logger = logging.getLogger(__name__)
@@ -75,6 +75,7 @@ class Nudger:
                 start_signal_args=[urgent],
                 search_attributes=search_attributes(agent),
                 priority=priority(agent),
+                static_summary=SUMMARY,
                 rpc_timeout=timedelta(seconds=5),
             )
         except Exception:

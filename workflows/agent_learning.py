@@ -18,6 +18,7 @@ from afterwit.workflows.cycle import HarvestLabels, ReconcileMemories, Reflect
 from afterwit.workflows.failures import reason_for
 from afterwit.workflows.policies import QUICK, back_off, priority, search_attributes
 
+SUMMARY = "Learns from one agent's runs: waits for a lull, then takes live runs before backfill"
 _SLICE = 250
 _FIRST_BACK_OFF = timedelta(seconds=10)
 
@@ -144,7 +145,7 @@ class AgentLearning:
                 id=f"{child.__name__}/{agent.tenant_id}/{agent.agent_id}/{progress.cycles}",
                 search_attributes=search_attributes(agent),
                 priority=priority(agent, lane),
-                static_summary=f"Cycle {progress.cycles}: {runs} {lane} run{'s' * (runs != 1)}",
+                static_summary=f"Cycle {progress.cycles}, {child.__name__}: {runs} {lane} run{'s' * (runs != 1)}",
             )
             if child is not ReconcileMemories:
                 counts.pop("runs", None)
@@ -174,4 +175,4 @@ def _account(progress: Progress) -> str:
     lines = [f"- {name.replace('_', ' ')}: {count}" for name, count in sorted(progress.totals.items())]
     if progress.last_failure:
         lines.append(f"- last failure: {progress.last_failure}")
-    return "\n".join((f"After {progress.cycles} cycles:", *lines))
+    return "\n".join((f"So far, in {progress.cycles} cycle{'s' * (progress.cycles != 1)}:", *lines))

@@ -115,7 +115,7 @@ class ModelTrack:
                     id=f"{child.__name__}/{agent.tenant_id}/{agent.agent_id}/{progress.rounds}",
                     search_attributes=search_attributes(agent),
                     priority=priority(agent),
-                    static_summary=f"Round {progress.rounds}: {what}: {sum(map(len, batches))}, calls: {len(batches)}",
+                    static_summary=f"Model round {progress.rounds}, {child.__name__}: {what}: {sum(map(len, batches))}",
                 )
         return results
 

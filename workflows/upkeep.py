@@ -7,7 +7,7 @@ from temporalio import workflow
 from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
 
 from afterwit.activities.learning import AgentRef, Counts, LearningActivities
-from afterwit.workflows.agent_learning import AgentLearning, Progress
+from afterwit.workflows.agent_learning import SUMMARY, AgentLearning, Progress
 from afterwit.workflows.policies import QUICK, priority, search_attributes
 
 
@@ -35,4 +35,5 @@ async def _nudge(agent: AgentRef) -> None:
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
                 search_attributes=search_attributes(agent),
                 priority=priority(agent),
+                static_summary=SUMMARY,
             )

@@ -77,7 +77,7 @@ def test_it_leaves_no_process_and_starts_again_offline_with_its_key_data_and_his
         assert runs <= workflow_runs(home)
 
 
-@pytest.mark.parametrize("presses", [1, 2])
+@pytest.mark.parametrize("presses", [1, pytest.param(2, marks=pytest.mark.full)])
 def test_ctrl_c_during_start_up_leaves_no_process_and_no_traceback(home, presses):
     environment = os.environ | {"AFTERWIT_HOME": str(home)}
     with subprocess.Popen([*SERVE, "0"], env=environment, stderr=subprocess.PIPE) as process:
@@ -90,6 +90,7 @@ def test_ctrl_c_during_start_up_leaves_no_process_and_no_traceback(home, presses
     wait_until_gone(started)
 
 
+@pytest.mark.full
 def test_a_second_ctrl_c_does_not_wait_for_a_part_that_hangs(home):
     with serving(home) as server:
         (worker,) = eventually(lambda: workers(server))
@@ -102,6 +103,7 @@ def test_a_second_ctrl_c_does_not_wait_for_a_part_that_hangs(home):
     wait_until_gone(started)
 
 
+@pytest.mark.full
 def test_a_killed_worker_postgres_and_temporal_are_replaced(home):
     with serving(home) as server, first_user(server.url, home) as user:
         user.record_failure(TASK, RULE)

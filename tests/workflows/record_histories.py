@@ -10,15 +10,29 @@ from afterwit.models import Lane
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings
 from afterwit.workflows.agent_learning import AgentLearning
+from tests.scripted_model import API_KEY, ScriptedModel, Status
 from tests.server import serving
-from tests.workflows.support import Agent
+from tests.workflows.support import Agent, until
 
 HISTORIES = Path(__file__).with_name("histories")
 # These describe the machine that ran the workflow, and replay reads none of them.
 _DROPPED = {"identity", "stackTrace", "workerVersion", "binaryChecksum", "requestId", "taskId"}
 
 
-async def exercise(services):
+REPLIES = {
+    "Reflection": {
+        "verdicts": [],
+        "marks": [],
+        "edits": [],
+        "memories": [{"content": "Has a zebrawood desk.", "kind": "fact", "run": 1}],
+    },
+    "Reconciliation": {"decisions": []},
+    "Card": {"card": "Has a zebrawood desk."},
+}
+
+
+async def exercise(services, model):
+    model.respond = lambda request: Status(503, retry_after=0)
     temporal = await services.temporal()
     agent, unstarted = (
         Agent(services, temporal, AgentRef("tenant", name)) for name in ("agent", "unstarted")
@@ -28,6 +42,12 @@ async def exercise(services):
         each.store(1, Lane.live)
         each.store(1, Lane.backfill)
     await agent.sweep()
+
+    async def waits_for_the_model():
+        return agent.runtime().waiting_for
+
+    await until(waits_for_the_model)
+    model.respond = lambda request: REPLIES.get(request.schema_title, {})
     await agent.settled()
     await unstarted.settled()
     agent.store()
@@ -63,9 +83,17 @@ def _scrubbed(fields):
 
 
 if __name__ == "__main__":
+    import tests.conftest  # noqa: F401 - it clears the developer's own settings.
+
     with (
         tempfile.TemporaryDirectory(prefix="afterwit-") as folder,
-        serving(Path(folder, "home")) as server,
-        open_services(Settings(home=server.home)) as services,
+        ScriptedModel() as model,
+        serving(
+            Path(folder, "home"),
+            AFTERWIT_LLM_PROVIDER="anthropic",
+            AFTERWIT_LLM_BASE_URL=model.url,
+            AFTERWIT_ANTHROPIC_API_KEY=API_KEY,
+        ) as server,
+        open_services(Settings(home=server.home, llm_provider="none")) as services,
     ):
-        save(asyncio.run(exercise(services)))
+        save(asyncio.run(exercise(services, model)))

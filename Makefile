@@ -6,6 +6,9 @@ SHARED_BIN := $(if $(and $(call on_path,/usr/local/bin),$(call writable,/usr/loc
 UV_BIN := $(if $(call on_path,$(USER_BIN)),$(USER_BIN),$(or $(SHARED_BIN),$(USER_BIN)))
 UV := $(if $(shell command -v uv),uv,"$(UV_BIN)/uv")
 
+# Many images set this. Compiling the dependencies at each start would then take longer than the rest of it.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-full lint format histories uv
 
 demo: uv

@@ -21,7 +21,7 @@ from afterwit.models import (
     RecallRequest,
     RecallResponse,
 )
-from afterwit.service import episodes, memories
+from afterwit.service import agents, episodes, memories
 from afterwit.service.access import Caller
 from afterwit.service.ask import ask
 from afterwit.service.core import Core
@@ -82,6 +82,10 @@ class Gateway:
         return await anyio.to_thread.run_sync(
             ask, self.core, caller, request, abandon_on_cancel=True, limiter=self._asking
         )
+
+    async def reflect(self, caller: Caller, agent_id: str) -> None:
+        await self.run(agents.ask_for_cycle, caller, agent_id)
+        self.nudger.nudge(caller.tenant_id, agent_id, urgent=True)
 
     async def feedback(self, caller: Caller, request: FeedbackIn) -> None:
         self.nudger.nudge(caller.tenant_id, await self.run(episodes.give_feedback, caller, request))

@@ -9,8 +9,9 @@ from datetime import timedelta
 from temporalio.client import Client
 
 from afterwit.activities.learning import AgentRef
-from afterwit.workflows.agent_learning import SUMMARY, AgentLearning, Progress
+from afterwit.workflows.agent_learning import SUMMARY, AgentLearning
 from afterwit.workflows.policies import TASK_QUEUE, priority, search_attributes
+from afterwit.workflows.progress import Progress
 
 logger = logging.getLogger(__name__)
 

@@ -1,7 +1,8 @@
 """Turns text into unit vectors."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -57,6 +58,23 @@ class OnnxEmbedder:
         }
         states = self._session.run(None, {name: tensors[name] for name in self._inputs})[0]
         return unit(states[0].mean(axis=0))
+
+
+class RememberingEmbedder:
+    """For work that meets the same texts again and again. Recall never uses it."""
+
+    def __init__(self, embedder: Embedder, size: int, on_work: Callable[[], None] = lambda: None) -> None:
+        self.model = embedder.model
+
+        @lru_cache(size)
+        def embed_one(text: str) -> Vector:
+            on_work()
+            return embedder.embed([text])[0]  # type: ignore[no-any-return]
+
+        self._embed_one = embed_one
+
+    def embed(self, texts: Sequence[str]) -> Vector:
+        return np.stack([self._embed_one(text) for text in texts])
 
 
 def unit(vector: Vector) -> Vector:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from afterwit.models import MemoryKind
+from afterwit.retrieval.overlay import NO_PACK, Overlay
 from afterwit.retrieval.shelf import Shelf
-from afterwit.store import memories, scopes, skills, topics
+from afterwit.store import memories, packs, scopes, skills, topics
 from afterwit.store.database import Tx
 from afterwit.store.memories import StoredMemory
 from afterwit.store.records import Profile
@@ -24,6 +25,7 @@ class ScopeIndex:
     def __init__(self, key: ScopeKey, embedding_model: str) -> None:
         self.key = key
         self.profile: Profile | None = None
+        self.overlay = NO_PACK
         self.lock = threading.Lock()
         self._embedding_model = embedding_model
         self._clear()
@@ -35,23 +37,28 @@ class ScopeIndex:
         self.topics = Shelf[Topic](self._embedding_model)
         self.skill_names: set[str] = set()
         # Preferences and filed lessons, which can be served whatever their own text scores.
-        self.standing: set[str] = set()
+        self.standing: dict[str, StoredMemory] = {}
+        self.has_skill_topics = False
 
     def __len__(self) -> int:
         return len(self.memories) + len(self.skills) + len(self.topics)
 
     def catch_up(self, tx: Tx, version: Version) -> None:
         self.profile = version.profile
+        if version.pack_id != self.overlay.pack_id:
+            pack = packs.load(tx, self.key.agent_id, version.pack_id) if version.pack_id else None
+            self.overlay = Overlay(pack, self._embedding_model)
         if self._version >= version.current:
             return
         if self._version < version.purged_at:
             self._clear()
         changed = self.memories.put(memories.changed_since(tx, self.key, self._version))
-        self.standing |= {m.id for m in changed if m.topic_id or m.kind == MemoryKind.preference}
+        self.standing |= {m.id: m for m in changed if m.topic_id or m.kind == MemoryKind.preference}
         if self.key.user_id == EVERYONE:
             changed_skills = self.skills.put(skills.changed_since(tx, self.key.agent_id, self._version))
             self.skill_names |= {skill.name for skill in changed_skills}
-            self.topics.put(topics.changed_since(tx, self.key.agent_id, self._version))
+            changed_topics = self.topics.put(topics.changed_since(tx, self.key.agent_id, self._version))
+            self.has_skill_topics |= any(topic.skill_id for topic in changed_topics)
         self._version = version.current
 
 

@@ -3,11 +3,8 @@
 import json
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
-from afterwit.learning.skill_document import outline, parse
-from afterwit.retrieval.selection import Selection
-from afterwit.store.skills import StoredSkill
+from afterwit.retrieval.shown import Selection, ShownMemory, ShownSkill
 
 _SKILLS_GUIDANCE = "These rules come from earlier runs. Apply them where they fit the task."
 _LISTED_GUIDANCE = "If one of these fits the task, load it with the skill_view tool."
@@ -17,37 +14,43 @@ _POSING = re.compile(r"^(?=[#>*+=`~-]|\d+[.)])")
 
 
 def render(found: Selection) -> str:
-    skills, listed = ([match.item for match in matches] for matches in (found.skills, found.listed))
-    in_profile = f"; {found.profile}; "
-    memories = [match.item for match in found.memories if f"; {match.item.content}; " not in in_profile]
     blocks = [f"## About the user\n{_as_text(found.profile)}"] if found.profile else []
-    if skills:
+    if found.skills:
         blocks.append(f"## Learned skills\n{_SKILLS_GUIDANCE}")
-        blocks += [_skill(skill.name, skill.description, skill.document) for skill in _by_name(skills)]
-    if listed:
-        lines = (f"- {skill.name}: {_one_line(skill.description)}" for skill in _by_name(listed))
+        blocks += map(_skill, _by_name(found.skills))
+    if found.listed:
+        lines = (
+            f"- {each.skill.name}: {_one_line(each.skill.description)}" for each in _by_name(found.listed)
+        )
         blocks.append("\n".join(("## Other learned skills", _LISTED_GUIDANCE, *lines)))
-    if memories:
-        newest_first = sorted(memories, key=lambda memory: (memory.valid_from, memory.id), reverse=True)
-        lines = (f"- [{m.kind}] {_quoted(m.content)} ({m.valid_from.date()})" for m in newest_first)
-        blocks.append("\n".join(("## Memory", _MEMORY_GUIDANCE, *lines)))
+    if memories := [each for each in found.memories if f"; {each.content}; " not in f"; {found.profile}; "]:
+        newest_first = sorted(memories, key=lambda each: (each.memories[0].valid_from, each.id), reverse=True)
+        blocks.append("\n".join(("## Memory", _MEMORY_GUIDANCE, *map(_memory, newest_first))))
     return "\n\n".join(blocks)
 
 
-@lru_cache(maxsize=2048)
-def _skill(name: str, description: str, document: str) -> str:
-    lines = [f"### {name}", _as_text(description), ""]
+def _skill(shown: ShownSkill) -> str:
+    lines = [f"### {shown.skill.name}", _as_text(shown.skill.description), ""]
     headings: tuple[str, ...] = ()
-    for passage in outline(parse(document)):
+    for passage in (each.passage for each in shown.rules):
         if passage.headings != headings:
             headings = passage.headings
             lines.append(f"#### {_one_line(' / '.join(headings)) or 'Notes'}")
         lines.append(passage.markdown)
+    if shown.left_out:
+        lines.append(
+            f"\n(Partial: {shown.left_out} more rules are not shown. Load them all with the skill_view tool.)"
+        )
     return "\n".join(lines).rstrip()
 
 
-def _by_name(skills: Sequence[StoredSkill]) -> list[StoredSkill]:
-    return sorted(skills, key=lambda skill: skill.name)
+def _memory(shown: ShownMemory) -> str:
+    memory = shown.memories[0]
+    return f"- [{memory.kind}] {_quoted(shown.content)} ({memory.valid_from.date()})"
+
+
+def _by_name(skills: Sequence[ShownSkill]) -> list[ShownSkill]:
+    return sorted(skills, key=lambda shown: shown.skill.name)
 
 
 def _one_line(text: str) -> str:

@@ -1,7 +1,7 @@
 """The one scorer: how well each row matches a query, by words and by meaning."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic
 
@@ -16,6 +16,7 @@ from afterwit.store.types import Vector
 _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.5
 _WORDS_WEIGHT = 0.5
+_SKILL_WORDS_WEIGHT = 0.3
 _TOPIC_WORDS_WEIGHT = 0.05
 _MAX_TERMS = 200
 
@@ -33,6 +34,9 @@ class Query:
         vector = embedder.embed([text])[0] if text.strip() else None
         return cls(text, list(dict.fromkeys(terms(text)))[:_MAX_TERMS], vector, embedder)
 
+    def for_skills(self) -> "Query":
+        return replace(self, words_weight=_SKILL_WORDS_WEIGHT)
+
     def for_topics(self) -> "Query":
         if self.vector is None:
             return self
@@ -45,24 +49,43 @@ class Query:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Match(Generic[Item]):
     item: Item
     score: float
-    meaning: float
-    """Cosine similarity."""
-    words: float
-    """BM25, as a share of what a row holding each of the query's terms once would get."""
+    parts: Mapping[str, float]
+    """They add up to the score."""
+
+    def plus(self, parts: Mapping[str, float]) -> "Match[Item]":
+        if not parts:
+            return self
+        added = {name: self.parts.get(name, 0.0) + amount for name, amount in parts.items()}
+        return Match(self.item, self.score + sum(parts.values()), {**self.parts, **added})
 
 
 class Scores(Generic[Item]):
+    """`meaning` is cosine similarity. `words` is BM25, as a share of what holding each query term once would get."""
+
     def __init__(self, query: Query, shelves: Sequence[Shelf[Item]]) -> None:
         self._shelves = [shelf for shelf in shelves if len(shelf)]
-        self.words = _words(query, self._shelves)
-        self.meaning = np.zeros_like(self.words)
+        words = query.words_weight * _words(query, self._shelves)
+        meaning = np.zeros_like(words)
         if query.vector is not None and self._shelves:
-            self.meaning = np.concatenate([shelf.similarities(query.vector) for shelf in self._shelves])
-        self.total = self.meaning + query.words_weight * self.words
+            meaning = np.concatenate([shelf.similarities(query.vector) for shelf in self._shelves])
+        self._parts = {"meaning": meaning, "words": words}
+        self.total = meaning + words
+
+    def add(self, part: str, item_ids: Sequence[str], amounts: Vector) -> None:
+        added, start = np.zeros_like(self.total), 0
+        for shelf in self._shelves:
+            slots = np.array([shelf.slots.get(item_id, -1) for item_id in item_ids], np.int64)
+            added[start + slots[slots >= 0]] = amounts[slots >= 0]
+            start += len(shelf)
+        self._parts[part] = added
+        self.total += added
+
+    def best(self) -> float:
+        return float(self.total.max(initial=0.0))
 
     def best_first(self) -> Iterator[Match[Item]]:
         """Sorts only as far as the caller reads. Ties go to the older row, so the order is stable."""
@@ -88,8 +111,8 @@ class Scores(Generic[Item]):
             if slot < len(shelf):
                 break
             slot -= len(shelf)
-        parts = (self.total, self.meaning, self.words)
-        return Match(shelf.items[slot], *(float(part[position]) for part in parts))
+        parts = {name: values.item(position) for name, values in self._parts.items()}
+        return Match(shelf.items[slot], self.total.item(position), parts)
 
 
 def _words(query: Query, shelves: Sequence[Shelf[Item]]) -> Vector:

@@ -1,7 +1,6 @@
 """Chooses what a recall serves from what the scorer found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice, takewhile
 
@@ -9,123 +8,132 @@ from afterwit.learning.words import normalized
 from afterwit.models import MemoryKind
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.retrieval.index import ScopeIndex
-from afterwit.retrieval.scorer import Match, Query, Scores
+from afterwit.retrieval.overlay import NO_PACK
+from afterwit.retrieval.ranking import Pick, Ranking
+from afterwit.retrieval.scorer import Query, Scores
+from afterwit.retrieval.shown import Selection, ShownMemory, ShownSkill
+from afterwit.retrieval.topic_matching import matching_topics
 from afterwit.store.memories import StoredMemory
 from afterwit.store.skills import StoredSkill
 
-_SKILL_FLOOR = 0.15
-_MEMORY_FLOOR = 0.28
-_OFF_TOPIC_FLOOR = 0.35
-_LESSON_FLOOR = 0.7
-_TOPIC_FLOOR = 0.22
-# Kinds of task exclude each other, so a topic is served only if it is nearly the best match or the best one's twin.
-_TOPIC_MARGIN = 0.06
-_TWIN_TOPICS = 0.8
-_MAX_TOPICS = 8
+# Skills are served only if one of them is relevant; the others then need only be plausible.
+_RELEVANT_SKILL = 0.2
+_RELEVANT_BY_ROUTER = 0.5
+_PLAUSIBLE_SKILL = 0.1
+_OFF_TOPIC_SKILL = 0.35
 _LISTED_SKILLS = 10
+_RELEVANT_MEMORY = 0.28
+_OFF_TOPIC_LESSON = 0.7
+_SPARE_CONTENDERS = 8
+"""Beyond the places to fill, since a boost can reorder the last of them."""
 
 
-@dataclass(frozen=True)
-class Selection:
-    skills: list[Match[StoredSkill]]
-    listed: list[Match[StoredSkill]]
-    memories: list[Match[StoredMemory]]
-    topic_id: str | None
-    profile: str | None
-
-
-def select(
-    query: Query, indexes: Sequence[ScopeIndex], *, moment: datetime, max_skills: int, max_memories: int
-) -> Selection:
-    topics = _matching_topics(query, indexes)
-    skills, listed = _skills(query, indexes, topics, moment, max_skills)
-    memories = _memories(query, indexes, topics, moment, max_memories)
-    return Selection(skills, listed, memories, next(iter(topics), None), _profile(indexes, moment))
-
-
-def _profile(indexes: Sequence[ScopeIndex], moment: datetime) -> str | None:
-    """Only a card that was built from exactly the preferences that hold: never a stale one."""
-    if not indexes or (profile := (index := indexes[-1]).profile) is None or profile.built_at > moment:
-        return None
-    standing = (index.memories.items[index.memories.slots[memory_id]] for memory_id in index.standing)
-    holding = sorted(
-        each.id for each in standing if each.kind == MemoryKind.preference and each.holds_at(moment)
-    )
-    return profile.card or None if holding == profile.memory_ids else None
-
-
-def _matching_topics(query: Query, indexes: Sequence[ScopeIndex]) -> dict[str, float]:
-    shelf = next((index.topics for index in indexes if len(index.topics)), None)
-    if shelf is None:
-        return {}
-    leaders = islice(Scores(query.for_topics(), [shelf]).best_first(), _MAX_TOPICS)
-    matches = [match for match in leaders if match.score >= _TOPIC_FLOOR]
-
-    def is_twin(a: str, b: str) -> bool:
-        first, second = shelf.vector(shelf.slots[a]), shelf.vector(shelf.slots[b])
-        return first is not None and second is not None and float(first @ second) >= _TWIN_TOPICS
-
-    return {
-        match.item.id: match.score
-        for match in matches
-        if match.score >= matches[0].score - _TOPIC_MARGIN or is_twin(match.item.id, matches[0].item.id)
-    }
-
-
-def _skills(
-    query: Query, indexes: Sequence[ScopeIndex], topics: dict[str, float], moment: datetime, limit: int
-) -> tuple[list[Match[StoredSkill]], list[Match[StoredSkill]]]:
-    scores = Scores(query, [index.skills for index in indexes])
-
-    def is_available(skill: StoredSkill) -> bool:
-        overridden = skill.agent_id == SHARED_AGENT and any(
-            skill.name in own.skill_names for own in indexes[1:]
+class Selector:
+    def __init__(
+        self, query: Query, indexes: Sequence[ScopeIndex], moment: datetime, *, with_pack: bool
+    ) -> None:
+        self._query, self._indexes, self._moment = query, indexes, moment
+        self._overlay = next(
+            (each.overlay for each in indexes if with_pack and each.overlay.pack_id), NO_PACK
         )
-        return skill.status != "archived" and skill.created_at <= moment and not overridden
+        self._parts = self._overlay.parts_like(query.vector)
+        self._topics = matching_topics(query, indexes)
+        self._called_for: set[str] = set()
 
-    relevant = takewhile(lambda match: match.score >= _SKILL_FLOOR, scores.best_first())
-    available = (match for match in relevant if is_available(match.item))
-    by_text = islice(
-        (m for m in available if not m.item.topic_id or m.score >= _OFF_TOPIC_FLOOR), limit + _LISTED_SKILLS
+    def select(self, max_skills: int, max_memories: int) -> Selection:
+        skills, memories = self._rank_skills(max_skills), self._rank_memories(max_memories)
+        picks: list[Pick[StoredSkill] | Pick[StoredMemory]] = []
+        picks += [*self._served(skills, max_skills), *memories.picks()[:max_memories]]
+        for pick in picks:
+            for partner_id, share in self._overlay.partners(pick.match.item.id, self._moment):
+                if any(
+                    each.lift(partner_id, "connection", share * pick.match.score)
+                    for each in (skills, memories)
+                ):
+                    self._called_for.add(partner_id)
+        served = self._served(skills, max_skills)
+        rest = [pick for pick in skills.picks() if pick.id not in {each.id for each in served}]
+        return Selection(
+            skills=[ShownSkill.of(pick, self._overlay) for pick in served],
+            listed=[ShownSkill.listed(pick) for pick in rest[:_LISTED_SKILLS]],
+            memories=_chosen(memories.picks(), max_memories),
+            topic_id=self._topics[0].item.id if self._topics else None,
+            profile=self._profile(),
+        )
+
+    def _rank_skills(self, limit: int) -> Ranking[StoredSkill]:
+        query = self._query.for_skills()
+        scores = Scores(query, [index.skills for index in self._indexes])
+        is_relevant = scores.best() >= _RELEVANT_SKILL
+        if (router := self._overlay.router) and query.vector is not None:
+            scores.add("router", router.skill_ids, router.corrections(query.vector, query.terms))
+            is_relevant |= scores.best() >= _RELEVANT_BY_ROUTER
+        ranking = Ranking(scores, self._overlay, self._parts, self._is_offered, self._moment)
+        if is_relevant:
+            plausible = takewhile(lambda match: match.score >= _PLAUSIBLE_SKILL, scores.best_first())
+            admitted = (match for match in plausible if ranking.admits(match.item))
+            on_merit = (m for m in admitted if not m.item.topic_id or m.score >= _OFF_TOPIC_SKILL)
+            ranking.enter(islice(on_merit, limit + _LISTED_SKILLS))
+        for topic in self._topics:
+            if topic.item.skill_id and ranking.lift(topic.item.skill_id, "topic", topic.score):
+                self._called_for.add(topic.item.skill_id)
+        return ranking
+
+    def _is_offered(self, skill: StoredSkill) -> bool:
+        overridden = skill.agent_id == SHARED_AGENT and any(
+            skill.name in own.skill_names for own in self._indexes[1:]
+        )
+        return skill.status != "archived" and skill.created_at <= self._moment and not overridden
+
+    def _served(self, skills: Ranking[StoredSkill], limit: int) -> list[Pick[StoredSkill]]:
+        """A learned skill that only resembles the query is listed, not served: it is for another kind of task."""
+        fitting = (
+            pick
+            for pick in skills.picks()
+            if any(skill.topic_id is None or skill.id in self._called_for for skill in pick.blocks)
+        )
+        return list(islice(fitting, limit))
+
+    def _rank_memories(self, limit: int) -> Ranking[StoredMemory]:
+        scores = Scores(self._query, [index.memories for index in self._indexes])
+        ranking = Ranking(
+            scores, self._overlay, self._parts, lambda each: each.holds_at(self._moment), self._moment
+        )
+        relevant = takewhile(lambda match: match.score >= _RELEVANT_MEMORY, scores.best_first())
+        admitted = (match for match in relevant if ranking.admits(match.item))
+        on_merit = (m for m in admitted if not m.item.topic_id or m.score >= _OFF_TOPIC_LESSON)
+        ranking.enter(islice(on_merit, limit + _SPARE_CONTENDERS))
+        topics = {topic.item.id: topic.score for topic in self._topics}
+        for memory in (each for index in self._indexes for each in index.standing.values()):
+            if memory.topic_id in topics:
+                ranking.lift(memory.id, "topic", topics[memory.topic_id])
+            elif memory.kind == MemoryKind.preference:
+                ranking.lift(memory.id, "preference", 0.0)
+        return ranking
+
+    def _profile(self) -> str | None:
+        """Only a card that was built from exactly the preferences that hold: never a stale one."""
+        user = self._indexes[-1] if self._indexes else None
+        if user is None or user.profile is None or user.profile.built_at > self._moment:
+            return None
+        holding = (
+            m.id
+            for m in user.standing.values()
+            if m.kind == MemoryKind.preference and m.holds_at(self._moment)
+        )
+        return user.profile.card or None if sorted(holding) == user.profile.memory_ids else None
+
+
+def _chosen(picks: Sequence[Pick[StoredMemory]], limit: int) -> list[ShownMemory]:
+    """Preferences have up to half of the places whatever the query; the rest go by score."""
+    preferences = [pick for pick in picks if pick.match.item.kind == MemoryKind.preference]
+    relevant = (
+        p for p in picks if p.match.item.kind != MemoryKind.preference or p.match.score >= _RELEVANT_MEMORY
     )
-    candidates = {match.item.id: match for match in by_text}
-    on_topic = set()
-    for index in indexes:
-        for topic_id in topics.keys() & index.topics.slots.keys():
-            skill_id = index.topics.items[index.topics.slots[topic_id]].skill_id
-            if skill_id and (match := scores.of(skill_id)) and is_available(match.item):
-                candidates[skill_id] = replace(match, score=max(match.score, topics[topic_id]))
-                on_topic.add(skill_id)
-    ranked = sorted(candidates.values(), key=lambda match: (-match.score, match.item.name))
-    served = [match for match in ranked if match.item.topic_id is None or match.item.id in on_topic][:limit]
-    served_ids = {match.item.id for match in served}
-    return served, [match for match in ranked if match.item.id not in served_ids][:_LISTED_SKILLS]
-
-
-def _memories(
-    query: Query, indexes: Sequence[ScopeIndex], topics: dict[str, float], moment: datetime, limit: int
-) -> list[Match[StoredMemory]]:
-    scores = Scores(query, [index.memories for index in indexes])
-
-    standing = (scores.of(memory_id) for index in indexes for memory_id in index.standing)
-    preferences, lessons = [], []
-    for match in (match for match in standing if match and match.item.holds_at(moment)):
-        if match.item.topic_id in topics:
-            lessons.append(replace(match, score=max(match.score, topics[match.item.topic_id])))
-        elif match.item.kind == MemoryKind.preference:
-            preferences.append(match)
-
-    def stands_alone(match: Match[StoredMemory]) -> bool:
-        # A lesson from another kind of task needs a close match of its own.
-        return match.item.holds_at(moment) and (match.item.topic_id is None or match.score >= _LESSON_FLOOR)
-
-    relevant = takewhile(lambda match: match.score >= _MEMORY_FLOOR, scores.best_first())
-    by_text = list(islice(filter(stands_alone, relevant), limit))
-    chosen: dict[str, Match[StoredMemory]] = {}
-    for match in (*_ranked(preferences)[: max(1, limit // 2)], *_ranked(lessons + by_text)):
-        chosen.setdefault(normalized(match.item.content), match)
-    return _ranked(list(chosen.values())[:limit])
-
-
-def _ranked(matches: list[Match[StoredMemory]]) -> list[Match[StoredMemory]]:
-    return sorted(matches, key=lambda match: (-match.score, match.item.id))
+    chosen: dict[str, ShownMemory] = {}
+    for pick in (*preferences[: max(1, limit // 2)], *relevant):
+        if len(chosen) == limit:
+            break
+        shown = ShownMemory.of(pick)
+        chosen.setdefault(normalized(shown.content), shown)
+    return sorted(chosen.values(), key=lambda memory: (-memory.score, memory.id))

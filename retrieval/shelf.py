@@ -65,8 +65,11 @@ class Shelf(Generic[Item]):
             scores[: len(embedded)] = embedded @ vector
         return scores
 
+    def terms(self, slot: int) -> str:
+        return self._terms[slot]
+
     def vector(self, slot: int) -> Vector | None:
-        return self._vectors[slot] if slot < len(self._vectors) else None
+        return self._vectors[slot] if slot < len(self._vectors) and self._vectors[slot].any() else None
 
     def _set_terms(self, slot: int, terms: str) -> None:
         if terms == self._terms[slot]:

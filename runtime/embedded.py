@@ -84,7 +84,7 @@ class EmbeddedClient:
     async def reflect(self, agent_id: str) -> AgentRuntime:
         """Learns now from all that is pending, and returns once that is done."""
         async with self._calling() as gateway:
-            gateway.nudger.nudge(self._caller.tenant_id, agent_id, urgent=True)
+            await gateway.reflect(self._caller, agent_id)
             while (
                 runtime := await gateway.run(agents.agent_runtime, self._caller, agent_id)
             ).mode != "caught_up":

@@ -1,11 +1,21 @@
 """How far each agent's learning has come. Postgres alone answers, so this works with Temporal down."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from afterwit.models import AgentRuntime, AgentSettings, DailyUsage, Failure, Lane, Pending, Retried
+from afterwit.learning.packs.files import fast_boot
+from afterwit.models import (
+    AgentRuntime,
+    AgentSettings,
+    DailyUsage,
+    Failure,
+    Lane,
+    Materialization,
+    Pending,
+    Retried,
+)
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
-from afterwit.store import agents, consultations, episodes, memories, skills, usage
+from afterwit.store import agents, consultations, episodes, memories, packs, scopes, skills, teaching, usage
 from afterwit.store.database import Tx
 
 _COUNTED_AT_MOST = 10_000
@@ -15,11 +25,15 @@ _USAGE_ROWS = 500
 
 @dataclass(frozen=True)
 class Stock:
-    """The work that waits: runs in each lane, and whether any is for the language model."""
+    """The work that waits, and what the operator and the gates allow."""
 
     live: int = 0
     backfill: int = 0
     for_model: bool = False
+    is_pack_due: bool = False
+    interactions: int = 0
+    feedback_events: int = 0
+    settings: AgentSettings = field(default_factory=AgentSettings)
 
 
 def workflow_id(tenant_id: str, agent_id: str) -> str:
@@ -28,12 +42,12 @@ def workflow_id(tenant_id: str, agent_id: str) -> str:
 
 def agent_runtime(core: Core, caller: Caller, agent_id: str) -> AgentRuntime:
     with core.database.autocommit(caller.tenant_id) as tx:
-        return _runtime(tx, agent_id)
+        return _runtime(core, tx, agent_id)
 
 
 def list_agents(core: Core, caller: Caller, *, limit: int, after: str | None) -> list[AgentRuntime]:
     with core.database.autocommit(caller.tenant_id) as tx:
-        return [_runtime(tx, agent_id) for agent_id in agents.ids(tx, limit=limit, after=after)]
+        return [_runtime(core, tx, agent_id) for agent_id in agents.ids(tx, limit=limit, after=after)]
 
 
 def read_settings(core: Core, caller: Caller, agent_id: str) -> AgentSettings:
@@ -60,11 +74,32 @@ def list_usage(core: Core, caller: Caller) -> list[DailyUsage]:
         return usage.newest(tx, _USAGE_ROWS)
 
 
+def ask_for_cycle(core: Core, caller: Caller, agent_id: str) -> None:
+    """Stored, so that the request outlasts a lost nudge, and `runtime` is not caught up until it is met."""
+    with core.database.autocommit(caller.tenant_id) as tx:
+        agents.ask_for_pack(tx, agent_id)
+
+
 def take_stock(core: Core, tenant_id: str, agent_id: str) -> Stock:
     with core.database.autocommit(tenant_id) as tx:
         pending = episodes.pending_by_lane(tx, agent_id, at_most=_COUNTED_AT_MOST)
         agents.note_cycle(tx, agent_id)
-        return Stock(pending[Lane.live], pending[Lane.backfill], consultations.any_waiting(tx, agent_id))
+        agent = agents.get(tx, agent_id)
+        settings = agent.settings
+        feedback = episodes.count_interactions(
+            tx, agent_id, with_feedback=True, at_most=settings.reshape_after_feedback
+        )
+        return Stock(
+            live=pending[Lane.live],
+            backfill=pending[Lane.backfill],
+            for_model=consultations.any_waiting(tx, agent_id),
+            is_pack_due=agent.is_pack_due,
+            interactions=episodes.count_interactions(
+                tx, agent_id, with_feedback=False, at_most=settings.connect_after_interactions
+            ),
+            feedback_events=feedback + teaching.count(tx, agent_id),
+            settings=settings,
+        )
 
 
 def note_waiting(core: Core, tenant_id: str, agent_id: str, reason: str | None) -> None:
@@ -79,10 +114,10 @@ def note_failure(core: Core, tenant_id: str, agent_id: str, reason: str) -> None
 
 def agents_with_work(core: Core) -> list[tuple[str, str]]:
     with core.database.across_tenants() as connection:
-        return episodes.agents_with_work(connection, _SWEPT_AT_ONCE)
+        return agents.with_work(connection, _SWEPT_AT_ONCE)
 
 
-def _runtime(tx: Tx, agent_id: str) -> AgentRuntime:
+def _runtime(core: Core, tx: Tx, agent_id: str) -> AgentRuntime:
     # Episodes are counted first: learning from one commits its memories, which must not slip between the counts.
     counts = episodes.count_by_state(tx, agent_id)
     pending = Pending(
@@ -91,6 +126,9 @@ def _runtime(tx: Tx, agent_id: str) -> AgentRuntime:
         memories=consultations.count_memories(tx, agent_id),
     )
     agent = agents.get(tx, agent_id)
+    pending.pack = agent.is_pack_due
+    active = packs.manifest(tx, agent_id, scopes.active_pack_id(tx, agent_id))
+    active = active or fast_boot(agent_id, core.embedder.model).manifest
     runtime = AgentRuntime(
         agent_id=agent_id,
         mode="caught_up" if agent.last_cycle_at else "cold_start",
@@ -99,7 +137,10 @@ def _runtime(tx: Tx, agent_id: str) -> AgentRuntime:
         set_aside=sum(counts[lane, "failed"] for lane in Lane),
         skills=skills.count_served(tx, agent_id),
         memories=memories.count_current(tx, agent_id),
-        active_pack=None,
+        paused=agent.settings.paused,
+        active_pack=active.pack_id,
+        handoff=active.handoff.value,
+        last_materialization=None,
         last_failure=None,
         waiting_for=None,
         last_cycle_at=agent.last_cycle_at,
@@ -108,6 +149,12 @@ def _runtime(tx: Tx, agent_id: str) -> AgentRuntime:
     if pending.live or pending.memories or pending.backfill:
         runtime.mode = "live_priority" if pending.live or pending.memories else "background_catchup"
         runtime.waiting_for = agent.waiting_for
+    elif pending.pack:
+        runtime.mode = "live_priority"
+    for last in packs.newest(tx, agent_id, limit=1):
+        runtime.last_materialization = Materialization(
+            pack_id=last.manifest.pack_id, promoted=last.was_promoted, reason=last.reason, at=last.created_at
+        )
     if agent.failure_reason and agent.failed_at:
         runtime.last_failure = Failure(reason=agent.failure_reason, at=agent.failed_at)
     return runtime

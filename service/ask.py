@@ -21,12 +21,12 @@ def ask(core: Core, caller: Caller, request: AskIn) -> AskOut:
     question = redact(request.question)
     wanted = RecallRequest(scope=request.scope, query="", max_memories=_MEMORIES)
     found = find(core, caller, wanted, question)
-    rules = [(match.item.name, rule) for match in found.skills for rule in match.item.rules][:_MAX_RULES]
+    rules = [(shown.skill.name, each.rule) for shown in found.skills for each in shown.rules][:_MAX_RULES]
     evidence = [
         *([{"id": "profile", "text": found.profile}] if found.profile else []),
         *({"id": rule.id, "skill": name, "text": clip(rule.content, 1000)} for name, rule in rules),
         *(
-            {"id": m.item.id, "said": f"{m.item.valid_from:%Y-%m-%d %H:%M}", "text": m.item.content}
+            {"id": m.id, "said": f"{m.memories[0].valid_from:%Y-%m-%d %H:%M}", "text": m.content}
             for m in found.memories
         ),
     ]

@@ -2,20 +2,19 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from afterwit.learning.redaction import redact
-from afterwit.learning.skill_document import parse
+from afterwit.learning.skill_document import outline, parse
 from afterwit.models import BulletRef, MemoryRef, RecallRequest, RecallResponse, SkillRef
 from afterwit.retrieval.instructions import render
-from afterwit.retrieval.scorer import Match, Query
-from afterwit.retrieval.selection import Selection, select
+from afterwit.retrieval.scorer import Query
+from afterwit.retrieval.selection import Selector
+from afterwit.retrieval.shown import Selection, ShownMemory, ShownRule, ShownSkill
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.store import recalls, skills
 from afterwit.store.database import Tx
 from afterwit.store.ids import new_id
-from afterwit.store.memories import StoredMemory
 from afterwit.store.records import Served
 from afterwit.store.scopes import ScopeKey
-from afterwit.store.skills import StoredSkill
 
 DEFAULT_SKILLS = 3
 DEFAULT_MEMORIES = 8
@@ -24,21 +23,17 @@ DEFAULT_MEMORIES = 8
 def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse:
     text = redact(request.query)
     found = find(core, caller, request, text)
-    served = Served(
-        skills={match.item.id: [rule.id for rule in match.item.rules] for match in found.skills},
-        listed=[match.item.id for match in found.listed],
-        memories=[match.item.id for match in found.memories],
-        topic=found.topic_id,
-    )
     recall_id = new_id("rec")
     with core.database.autocommit(caller.tenant_id) as tx:
-        recalls.log(tx, recall_id, ScopeKey.of(request.scope.agent_id, request.scope.user_id), text, served)
+        recalls.log(
+            tx, recall_id, ScopeKey.of(request.scope.agent_id, request.scope.user_id), text, _served(found)
+        )
     return RecallResponse(
         recall_id=recall_id,
         instructions=render(found),
-        skills=[_skill_ref(match, with_rules=True) for match in found.skills],
-        skill_index=[_skill_ref(match, with_rules=False) for match in found.listed],
-        memories=[_memory_ref(match) for match in found.memories],
+        skills=[_skill_ref(shown, with_rules=True) for shown in found.skills],
+        skill_index=[_skill_ref(shown, with_rules=False) for shown in found.listed],
+        memories=[_memory_ref(shown) for shown in found.memories],
         profile=found.profile,
     )
 
@@ -50,51 +45,63 @@ def find(core: Core, caller: Caller, request: RecallRequest, redacted_query: str
         with core.indexes.visible_from(
             tx, ScopeKey.of(request.scope.agent_id, request.scope.user_id)
         ) as indexes:
-            found = select(
-                query,
-                indexes,
-                moment=request.as_of or datetime.now(UTC),
-                max_skills=DEFAULT_SKILLS if request.max_skills is None else request.max_skills,
-                max_memories=DEFAULT_MEMORIES if request.max_memories is None else request.max_memories,
+            found = Selector(
+                query, indexes, request.as_of or datetime.now(UTC), with_pack=not request.as_of
+            ).select(
+                DEFAULT_SKILLS if request.max_skills is None else request.max_skills,
+                DEFAULT_MEMORIES if request.max_memories is None else request.max_memories,
             )
-        return replace(
-            found,
-            skills=[_as_of(tx, match, request.as_of) for match in found.skills],
-            listed=[_as_of(tx, match, request.as_of) for match in found.listed],
-            profile=found.profile if request.include_profile and request.max_memories != 0 else None,
-        )
+        if request.as_of:
+            found = replace(
+                found,
+                skills=[_as_of(tx, shown, request.as_of) for shown in found.skills],
+                listed=[replace(_as_of(tx, shown, request.as_of), rules=()) for shown in found.listed],
+            )
+    return found if request.include_profile and request.max_memories != 0 else replace(found, profile=None)
 
 
-def _as_of(tx: Tx, match: Match[StoredSkill], moment: datetime | None) -> Match[StoredSkill]:
-    if moment is None or match.item.updated_at <= moment:
-        return match
-    version, document, rules = skills.version_at(tx, match.item.id, moment)
-    then = replace(
-        match.item, version=version, document=document, rules=rules, description=parse(document).description
+def _as_of(tx: Tx, shown: ShownSkill, moment: datetime) -> ShownSkill:
+    if shown.skill.updated_at <= moment:
+        return shown
+    version, text, rules = skills.version_at(tx, shown.id, moment)
+    document = parse(text, [rule.rule for rule in rules])
+    return replace(
+        shown,
+        skill=replace(shown.skill, version=version, description=document.description),
+        rules=[ShownRule(shown.id, *pair) for pair in zip(rules, outline(document), strict=True)],
     )
-    return replace(match, item=then)
 
 
-def _skill_ref(match: Match[StoredSkill], *, with_rules: bool) -> SkillRef:
-    skill = match.item
+def _served(found: Selection) -> Served:
+    """Credit goes to stored blocks, so a merged one is logged as its parents."""
+    rule_ids: dict[str, list[str]] = {shown.skill.id: [] for shown in found.skills}
+    for shown in found.skills:
+        for each in shown.rules:
+            rule_ids.setdefault(each.skill_id, []).append(each.rule.id)
+    memory_ids = [memory.id for shown in found.memories for memory in shown.memories]
+    return Served(rule_ids, [shown.id for shown in found.listed], memory_ids, found.topic_id)
+
+
+def _skill_ref(shown: ShownSkill, *, with_rules: bool) -> SkillRef:
+    rules = (each.rule for each in shown.rules)
     return SkillRef(
-        id=skill.id,
-        name=skill.name,
-        description=skill.description,
-        version=skill.version,
-        score=round(match.score, 4),
-        bullets=[BulletRef(id=r.id, section=r.section, content=r.content) for r in skill.rules]
+        id=shown.id,
+        name=shown.skill.name,
+        description=shown.skill.description,
+        version=shown.skill.version,
+        score=round(shown.score, 4),
+        bullets=[BulletRef(id=r.id, section=r.section, content=r.content) for r in rules]
         if with_rules
         else None,
     )
 
 
-def _memory_ref(match: Match[StoredMemory]) -> MemoryRef:
-    memory = match.item
+def _memory_ref(shown: ShownMemory) -> MemoryRef:
+    memory = shown.memories[0]
     return MemoryRef(
-        id=memory.id,
+        id=shown.id,
         kind=memory.kind,
-        content=memory.content,
-        score=round(match.score, 4),
+        content=shown.content,
+        score=round(shown.score, 4),
         valid_from=memory.valid_from,
     )

@@ -13,6 +13,7 @@ from afterwit.learning.skill_document import (
     SkillDocumentError,
     compose,
     from_body,
+    outline,
     rule_id,
 )
 from afterwit.learning.skill_document.values import LINE_END
@@ -57,6 +58,14 @@ def author_skill(core: Core, caller: Caller, request: SkillIn) -> SkillChange:
     )
 
 
+def pin_skill(core: Core, caller: Caller, skill_id: str, pinned: bool) -> None:
+    """A pinned skill is served whatever any pack has pruned."""
+    with core.database.transaction(caller.tenant_id) as tx:
+        if (skill := skills.get(tx, skill_id)) is None:
+            raise NotFoundError("No such skill.")
+        skills.change(tx, skill_id, scopes.advance_one(tx, ScopeKey(skill.agent_id)), pinned=pinned)
+
+
 def blank_skill(agent_id: str, name: str) -> StoredSkill:
     now = datetime.now(UTC)
     return StoredSkill(new_id("skl"), agent_id, name, "", "", (), version=0, created_at=now, updated_at=now)
@@ -70,28 +79,28 @@ def next_version(skill: StoredSkill, document: SkillDocument, rules: Sequence[St
         document=document.text,
         description=document.description,
         tags=document.tags,
+        passages=tuple(outline(document)),
         rules=tuple(known[rule.id] for rule in document.rules),
         updated_at=datetime.now(UTC) if skill.version else skill.created_at,
     )
 
 
 def save_version(core: Core, tx: Tx, skill: StoredSkill, revision: int, *, source: str, actor: str) -> str:
-    heading = f"{skill.name.replace('-', ' ')}: {skill.description}"
     details = (text for rule in skill.rules for text in (rule.content, rule.issue, *rule.keywords))
     # The heading says when to use a skill, so its words count double.
-    words = terms(" ".join((heading, heading, *skill.tags, *details)))
-    indexed = Searchable(" ".join(words), core.embedder.embed([heading])[0], core.embedder.model)
+    words = terms(" ".join((skill.heading, skill.heading, *skill.tags, *details)))
+    indexed = Searchable(" ".join(words), core.embedder.embed([skill.heading])[0], core.embedder.model)
     return skills.put_version(tx, skill, indexed, revision, source=source, actor=actor)
 
 
 def read_skill(core: Core, caller: Caller, agent_id: str, ref: str) -> Skill:
     with core.database.autocommit(caller.tenant_id) as tx:
-        return _describe(tx, [_resolve(tx, agent_id, ref)])[0]
+        return _describe(tx, [resolve_skill(tx, agent_id, ref)])[0]
 
 
 def skill_markdown(core: Core, caller: Caller, agent_id: str, ref: str) -> str:
     with core.database.autocommit(caller.tenant_id) as tx:
-        return _resolve(tx, agent_id, ref).document
+        return resolve_skill(tx, agent_id, ref).document
 
 
 def list_skills(
@@ -101,7 +110,7 @@ def list_skills(
         return _describe(tx, skills.page(tx, agent_id, status=status, limit=limit, after=after))
 
 
-def _resolve(tx: Tx, agent_id: str, ref: str) -> StoredSkill:
+def resolve_skill(tx: Tx, agent_id: str, ref: str) -> StoredSkill:
     """`ref` is an id or a name; a name cannot hold an underscore."""
     skill = (
         skills.get(tx, ref) if ref.startswith("skl_") else next(iter(skills.named(tx, agent_id, [ref])), None)

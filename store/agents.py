@@ -1,13 +1,14 @@
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import func, select, union
+from sqlalchemy import Connection, func, select, union, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.models import AgentSettings
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.store.database import Tx
-from afterwit.store.tables import PENDING, agents, episodes, scopes
+from afterwit.store.tables import AWAITS_MODEL, PENDING, agents, episodes, memories, scopes
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,7 +17,15 @@ class StoredAgent:
     failure_reason: str | None = None
     failed_at: datetime | None = None
     waiting_for: str | None = None
+    packs_asked: int = 0
+    packs_answered: int = 0
+    last_trained_at: datetime | None = None
+    vetoed_ops: Sequence[str] = ()
     settings: AgentSettings = field(default_factory=AgentSettings)
+
+    @property
+    def is_pack_due(self) -> bool:
+        return self.packs_asked > self.packs_answered
 
 
 def get(tx: Tx, agent_id: str) -> StoredAgent:
@@ -49,6 +58,29 @@ def ask_for_pack(tx: Tx, agent_id: str) -> None:
     statement = insert(agents).values(tenant_id=tx.tenant_id, agent_id=agent_id, packs_asked=1)
     asked = {"packs_asked": agents.c.packs_asked + 1}
     tx.connection.execute(statement.on_conflict_do_update(constraint=agents.primary_key, set_=asked))
+
+
+def answer_for_pack(tx: Tx, agent_id: str, asked: int, *, trained_at: datetime | None = None) -> None:
+    values = {
+        "packs_answered": func.greatest(agents.c.packs_answered, asked),
+        "last_trained_at": trained_at or agents.c.last_trained_at,
+    }
+    tx.connection.execute(update(agents).where(tx.owns(agents, agent_id)).values(values))
+
+
+def set_vetoed_ops(tx: Tx, agent_id: str, keys: list[str]) -> None:
+    _put(tx, agent_id, vetoed_ops=keys)
+
+
+def with_work(connection: Connection, limit: int) -> list[tuple[str, str]]:
+    waiting = union(
+        select(agents.c.tenant_id, agents.c.agent_id).where(agents.c.packs_asked > agents.c.packs_answered),
+        select(episodes.c.tenant_id, episodes.c.agent_id).where(PENDING),
+        *(select(table.c.tenant_id, table.c.agent_id).where(AWAITS_MODEL) for table in (episodes, memories)),
+    ).subquery()
+    # At random, so that no agent is always beyond the limit.
+    rows = connection.execute(select(waiting).order_by(func.random()).limit(limit))
+    return [(tenant_id, agent_id) for tenant_id, agent_id in rows]
 
 
 def note_waiting(tx: Tx, agent_id: str, reason: str | None) -> None:

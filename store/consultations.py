@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import CompoundSelect, Table, case, func, select, union, update
+from sqlalchemy import Table, case, func, select, update
 
 from afterwit.store.database import Tx
 from afterwit.store.records import Consultation
@@ -50,12 +50,6 @@ def count_memories(tx: Tx, agent_id: str) -> int:
 def any_waiting(tx: Tx, agent_id: str) -> bool:
     found = (select(1).where(tx.owns(table, agent_id), AWAITS_MODEL).exists() for table in _TABLES.values())
     return any(tx.connection.execute(select(*found)).one())
-
-
-def agents_waiting() -> CompoundSelect[str, str]:
-    return union(
-        *(select(table.c.tenant_id, table.c.agent_id).where(AWAITS_MODEL) for table in _TABLES.values())
-    )
 
 
 def mark(tx: Tx, ids: Sequence[str], state: Consultation) -> None:

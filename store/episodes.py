@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Select, bindparam, func, select, union, update
+from sqlalchemy import Select, bindparam, func, select, union, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.labels import Label
 from afterwit.learning.run import Run
 from afterwit.models import Feedback, LabelSource, Lane
-from afterwit.store.consultations import agents_waiting
 from afterwit.store.database import Tx
 from afterwit.store.records import Consultation, Stage
 from afterwit.store.scopes import ScopeKey
@@ -178,13 +177,13 @@ def _state(stage: str, consultation: str | None) -> State:
     return "done" if stage == Stage.learned and consultation != Consultation.waiting else "pending"
 
 
-def agents_with_work(connection: Connection, limit: int) -> list[tuple[str, str]]:
-    waiting = union(
-        select(episodes.c.tenant_id, episodes.c.agent_id).where(PENDING), agents_waiting()
-    ).subquery()
-    # At random, so that no agent is always beyond the limit.
-    rows = connection.execute(select(waiting).order_by(func.random()).limit(limit))
-    return [(tenant_id, agent_id) for tenant_id, agent_id in rows]
+def count_interactions(tx: Tx, agent_id: str, *, with_feedback: bool, at_most: int) -> int:
+    found = select(1).where(tx.owns(episodes, agent_id))
+    if with_feedback:
+        found = found.where(episodes.c.feedback.is_not(None))
+    return tx.connection.execute(
+        select(func.count()).select_from(found.limit(at_most).subquery())
+    ).scalar_one()
 
 
 def _select(tx: Tx, agent_id: str | None = None) -> Select[*tuple[Any, ...]]:

@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.labels import Label
 from afterwit.store.database import Tx
-from afterwit.store.tables import evidence
+from afterwit.store.tables import HARMED, evidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +72,14 @@ def skills_used(tx: Tx, episode_ids: Sequence[str]) -> list[Use]:
         tx.owns(evidence), evidence.c.episode_id.in_(episode_ids), evidence.c.block_id.startswith("skl_")
     )
     return [Use(row.episode_id, row.block_id, row.rule_ids, None) for row in tx.connection.execute(query)]
+
+
+def blamed_skills(tx: Tx, agent_id: str) -> list[str]:
+    return list(
+        tx.connection.scalars(
+            select(evidence.c.block_id).where(tx.owns(evidence, agent_id), HARMED).distinct()
+        )
+    )
 
 
 def tally(tx: Tx, block_ids: Sequence[str]) -> defaultdict[str, Tally]:

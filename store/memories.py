@@ -36,6 +36,11 @@ class StoredMemory:
     def scope(self) -> ScopeKey:
         return ScopeKey(self.agent_id, self.user_id)
 
+    @property
+    def digest(self) -> str:
+        """A memory's text never changes: an edit makes a new memory."""
+        return self.content_key
+
     def holds_at(self, moment: datetime) -> bool:
         return self.valid_from <= moment and (self.invalid_at is None or self.invalid_at > moment)
 

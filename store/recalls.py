@@ -1,14 +1,20 @@
-"""The log of what each recall served, which a run's outcome later labels."""
+"""The log of what each recall served. With its run's label, a row is what the router learns from."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import func, insert, or_, select, update
+from sqlalchemy import Select, func, or_, select, tuple_, update
+from sqlalchemy.dialects.postgresql import insert
 
+from afterwit.learning.findings import digest
+from afterwit.learning.labels import Label
+from afterwit.models import LabelEvent
 from afterwit.store.database import Tx
 from afterwit.store.records import Served
 from afterwit.store.scopes import ScopeKey
 from afterwit.store.tables import recalls
 
+_LEARNED_FROM_QUERY = 2000
 # Losing the last few entries in a crash costs only their credit, so a recall does not wait for the disk.
 _INSERT = insert(recalls).returning(func.set_config("synchronous_commit", "off", True))
 
@@ -33,6 +39,24 @@ def claim(tx: Tx, recall_id: str, scope: ScopeKey, episode_id: str) -> Served | 
     ).first()
 
 
+def stand_in(tx: Tx, scope: ScopeKey, episode_id: str, task: str) -> None:
+    """For a run that loaded skills with no recall: its task takes the place of a query."""
+    row = {"id": episode_id, "episode_id": episode_id, "query": task, "served": Served({}, [], [], None)}
+    tx.connection.execute(
+        insert(recalls).values(tenant_id=tx.tenant_id, **scope._asdict(), **row).on_conflict_do_nothing()
+    )
+
+
+def set_label(tx: Tx, episode_id: str, label: Label, loaded: Sequence[str] | None = None) -> None:
+    """Learning from a run again leaves its place in time alone, unless its label has changed."""
+    values = {"reward": label.reward, "label_source": label.source, "labelled_at": func.clock_timestamp()}
+    changed = recalls.c.reward.is_distinct_from(label.reward) | recalls.c.label_source.is_distinct_from(
+        label.source
+    )
+    statement = update(recalls).where(tx.owns(recalls), recalls.c.episode_id == episode_id, changed)
+    tx.connection.execute(statement.values(values if loaded is None else values | {"loaded": list(loaded)}))
+
+
 def claimed(tx: Tx, recall_ids: Sequence[str]) -> dict[str, Served]:
     """What each of the recalls served, by the id of the run that claimed it."""
     query = select(recalls.c.episode_id, recalls.c.served).where(
@@ -43,3 +67,43 @@ def claimed(tx: Tx, recall_ids: Sequence[str]) -> dict[str, Served]:
 
 def exists(tx: Tx, recall_id: str) -> bool:
     return tx.connection.scalar(select(1).where(tx.owns(recalls), recalls.c.id == recall_id)) is not None
+
+
+def newest_labelled(tx: Tx, agent_id: str, limit: int) -> list[LabelEvent]:
+    return _events(
+        tx, _labelled(tx, agent_id).order_by(recalls.c.labelled_at.desc(), recalls.c.id.desc()).limit(limit)
+    )
+
+
+def labelled_after(tx: Tx, agent_id: str, after: LabelEvent | None, limit: int) -> list[LabelEvent]:
+    query, order = _labelled(tx, agent_id), (recalls.c.labelled_at, recalls.c.id)
+    if after is not None:
+        query = query.where(tuple_(*order) > (after.at, after.id))
+    return _events(tx, query.order_by(*order).limit(limit))
+
+
+def _labelled(tx: Tx, agent_id: str) -> Select[*tuple[Any, ...]]:
+    columns = (
+        recalls.c[name]
+        for name in ("id", "labelled_at", "served", "loaded", "reward", "label_source", "user_id")
+    )
+    query = func.left(recalls.c.query, _LEARNED_FROM_QUERY).label("query")
+    return select(*columns, query).where(tx.owns(recalls, agent_id), recalls.c.labelled_at.is_not(None))
+
+
+def _events(tx: Tx, query: Select[*tuple[Any, ...]]) -> list[LabelEvent]:
+    return [
+        LabelEvent(
+            id=row.id,
+            at=row.labelled_at,
+            query=row.query,
+            skills=list(row.served.skills),
+            listed=row.served.listed,
+            loaded=row.loaded,
+            memories=row.served.memories,
+            reward=row.reward,
+            source=row.label_source,
+            witness=digest(tx.tenant_id, row.user_id)[:12] if row.user_id else row.id,
+        )
+        for row in tx.connection.execute(query)
+    ]

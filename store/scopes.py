@@ -27,6 +27,7 @@ class Version(NamedTuple):
     current: int
     purged_at: int
     profile: Profile | None
+    pack_id: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,12 @@ class Searchable:
 
 
 _VISIBLE = select(
-    scopes.c.agent_id, scopes.c.user_id, scopes.c.version, scopes.c.purged_at_version, scopes.c.profile
+    scopes.c.agent_id,
+    scopes.c.user_id,
+    scopes.c.version,
+    scopes.c.purged_at_version,
+    scopes.c.profile,
+    scopes.c.pack_id,
 ).where(
     scopes.c.tenant_id == bindparam("tenant_id"),
     scopes.c.agent_id.in_([bindparam("agent_id"), SHARED_AGENT]),
@@ -89,5 +95,18 @@ def profile(tx: Tx, key: ScopeKey) -> Profile | None:
 
 
 def set_profile(tx: Tx, key: ScopeKey, profile: Profile | None) -> None:
+    _set(tx, key, profile=profile)
+
+
+def active_pack_id(tx: Tx, agent_id: str) -> str | None:
+    version = visible_from(tx, ScopeKey(agent_id)).get(ScopeKey(agent_id))
+    return version.pack_id if version else None
+
+
+def set_active_pack(tx: Tx, agent_id: str, pack_id: str | None) -> None:
+    _set(tx, ScopeKey(agent_id), pack_id=pack_id)
+
+
+def _set(tx: Tx, key: ScopeKey, **values: object) -> None:
     where = (tx.owns(scopes, key.agent_id), scopes.c.user_id == key.user_id)
-    tx.connection.execute(update(scopes).where(*where).values(profile=profile))
+    tx.connection.execute(update(scopes).where(*where).values(values))

@@ -1,11 +1,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, exists, func, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from afterwit.learning.findings import digest
+from afterwit.learning.skill_document import Passage
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.store.database import Tx
 from afterwit.store.ids import new_id
@@ -32,6 +35,17 @@ class StoredSkill:
     tags: Sequence[str] = ()
     dismissed: Sequence[str] = ()
     topic_id: str | None = None
+    passages: tuple[Passage, ...] = ()
+    """Its rules as the document writes them, so that recall parses no Markdown."""
+
+    @property
+    def heading(self) -> str:
+        """What says when to use it."""
+        return f"{self.name.replace('-', ' ')}: {self.description}"
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.document)
 
 
 _FIELDS = tuple(StoredSkill.__dataclass_fields__)

@@ -21,6 +21,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from afterwit.learning.findings import Finding
 from afterwit.learning.run import Run
+from afterwit.learning.skill_document import Passage
 from afterwit.models import AgentSettings, Feedback
 from afterwit.store.records import Profile, Provenance, Served, StoredRule
 from afterwit.store.types import Document, Embedding
@@ -33,6 +34,7 @@ EVERYONE = ""
 """The `user_id` of a row that belongs to no one user. Unlike NULL it can be part of a key."""
 PENDING = text("stage IN ('recorded', 'harvested', 'reflected')")
 AWAITS_MODEL = text("consultation IN ('waiting', 'compared')")
+HARMED = text("harmed <> '{}'")
 CURRENT = text("invalid_at IS NULL")
 
 # Byte order compares fastest, and keeps ids in the order of their making under any locale.
@@ -102,6 +104,8 @@ agents = Table(
     # A pack is due while more have been asked for than answered.
     Column("packs_asked", BigInteger, nullable=False, server_default="0"),
     Column("packs_answered", BigInteger, nullable=False, server_default="0"),
+    _time("last_trained_at"),
+    _list("vetoed_ops"),
     Column("settings", Document(AgentSettings), nullable=False, server_default="{}"),
 )
 
@@ -115,6 +119,46 @@ scopes = Table(
     # Rows were deleted at this version, so an older index must be rebuilt rather than topped up.
     Column("purged_at_version", BigInteger, nullable=False, server_default="0"),
     Column("profile", Document(Profile)),
+    # The agent's active pack. Promotion and rollback change this and nothing else.
+    _id("pack_id", nullable=True),
+)
+
+packs = Table(
+    "packs",
+    metadata,
+    _id("tenant_id", primary_key=True),
+    _id("agent_id", primary_key=True),
+    _id(primary_key=True),
+    _id("cycle_key", nullable=True),
+    Column("manifest", Text, nullable=False),
+    _list("checksums"),
+    Column("was_promoted", Boolean, nullable=False),
+    Column("reason", Text, nullable=False),
+    _now("created_at"),
+    Index("packs_once_a_cycle", "tenant_id", "agent_id", "cycle_key", unique=True),
+)
+
+pack_files = Table(
+    "pack_files",
+    metadata,
+    _id("tenant_id", primary_key=True),
+    _id("agent_id", primary_key=True),
+    _id("checksum", primary_key=True),
+    Column("content", Text, nullable=False),
+)
+
+teacher_artifacts = Table(
+    "teacher_artifacts",
+    metadata,
+    _id("tenant_id", primary_key=True),
+    _id("agent_id", primary_key=True),
+    _id(primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("content", Text),
+    Column("task", Text),
+    _id("block_id", nullable=True),
+    _id("memory_id", nullable=True),
+    _time("observed_at", nullable=False),
 )
 
 usage = Table(
@@ -164,6 +208,7 @@ episodes = Table(
         "id",
         postgresql_where=AWAITS_MODEL,
     ),
+    Index("episodes_with_feedback", "tenant_id", "agent_id", postgresql_where=text("feedback IS NOT NULL")),
     Index("episodes_pending", "tenant_id", "agent_id", postgresql_where=PENDING),
     Index(
         "episodes_by_session",
@@ -182,7 +227,20 @@ recalls = Table(
     Column("served", Document(Served), nullable=False),
     # The one run that this recall can earn credit from.
     _id("episode_id", nullable=True),
+    _list("loaded"),
+    Column("reward", Double),
+    Column("label_source", Text),
+    _time("labelled_at"),
     _now("created_at"),
+    Index("recalls_by_episode", "episode_id", postgresql_where=text("episode_id IS NOT NULL")),
+    Index(
+        "recalls_labelled",
+        "tenant_id",
+        "agent_id",
+        "labelled_at",
+        "id",
+        postgresql_where=text("labelled_at IS NOT NULL"),
+    ),
 )
 
 evidence = Table(
@@ -197,6 +255,7 @@ evidence = Table(
     Column("reward", Double),
     Column("label_source", Text),
     Index("evidence_by_block", "block_id"),
+    Index("evidence_of_harm", "tenant_id", "agent_id", postgresql_where=HARMED),
 )
 
 skills = Table(
@@ -208,6 +267,7 @@ skills = Table(
     Column("description", Text, nullable=False),
     Column("document", Text, nullable=False),
     Column("rules", Document(tuple[StoredRule, ...]), nullable=False),
+    Column("passages", Document(tuple[Passage, ...]), nullable=False),
     # Learned rules that a person took out, and that learning must not put back.
     _list("dismissed"),
     _list("tags"),

@@ -59,6 +59,7 @@ async def _call_model(
 class ModelProgress:
     has_work: bool = False
     urgent: bool = False
+    is_paused: bool = False
     rounds: int = 0
     totals: Counts = field(default_factory=dict)
     failures_in_a_row: int = 0
@@ -67,13 +68,22 @@ class ModelProgress:
 
 
 class ModelTrack:
-    def __init__(self, agent: AgentRef, progress: ModelProgress, should_stop: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        agent: AgentRef,
+        progress: ModelProgress,
+        should_stop: Callable[[], bool],
+        on_learned: Callable[[], None],
+    ) -> None:
         self._agent, self._progress, self._should_stop = agent, progress, should_stop
+        self._on_learned = on_learned
 
     async def run(self) -> None:
         progress = self._progress
         while True:
-            await workflow.wait_condition(lambda: progress.has_work or self._should_stop())
+            await workflow.wait_condition(
+                lambda: (progress.has_work and not progress.is_paused) or self._should_stop()
+            )
             if self._should_stop():
                 return
             progress.has_work = progress.urgent = False
@@ -122,6 +132,8 @@ class ModelTrack:
     async def _take_in(self, results: list[Result]) -> None:
         progress = self._progress
         progress.has_work |= bool(results)
+        if any(result.counts.get("runs_read") for result in results):
+            self._on_learned()
         progress.totals = dict(sum((Counter(result.counts) for result in results), Counter(progress.totals)))
         progress.is_outage = any(result.is_outage for result in results)
         failed = [result for result in results if result.failure]

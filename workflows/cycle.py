@@ -3,7 +3,9 @@
 from temporalio import workflow
 
 from afterwit.activities.learning import Counts, LearningActivities
+from afterwit.activities.packs import PackActivities
 from afterwit.service.cycle.stages import Slice
+from afterwit.service.packs.materializing import Grant, Materialized
 from afterwit.workflows.policies import BATCHED
 
 
@@ -39,5 +41,17 @@ class ReconcileMemories:
             LearningActivities.publish_lessons,
             slice_,
             summary="Merge like findings; share those that are corroborated",
+            **BATCHED,
+        )
+
+
+@workflow.defn
+class MaterializePack:
+    @workflow.run
+    async def run(self, grant: Grant) -> Materialized:
+        return await workflow.execute_activity_method(
+            PackActivities.materialize_pack,
+            grant,
+            summary="Apply the granted ops, train the router, compare with the active pack",
             **BATCHED,
         )

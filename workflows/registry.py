@@ -18,7 +18,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from afterwit.workflows.agent_learning import AgentLearning
 from afterwit.workflows.consulting import ReconcileWithModel, ReflectWithModel
-from afterwit.workflows.cycle import HarvestLabels, ReconcileMemories, Reflect
+from afterwit.workflows.cycle import HarvestLabels, MaterializePack, ReconcileMemories, Reflect
 from afterwit.workflows.policies import AGENT, TASK_QUEUE, TENANT
 from afterwit.workflows.upkeep import Upkeep
 
@@ -29,6 +29,7 @@ WORKFLOWS: list[type] = [
     ReconcileMemories,
     ReflectWithModel,
     ReconcileWithModel,
+    MaterializePack,
     Upkeep,
 ]
 # Our modules hold no state, and importing them again for every run would cost more than the run.

@@ -7,8 +7,9 @@ from temporalio import workflow
 from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
 
 from afterwit.activities.learning import AgentRef, Counts, LearningActivities
-from afterwit.workflows.agent_learning import SUMMARY, AgentLearning, Progress
+from afterwit.workflows.agent_learning import SUMMARY, AgentLearning
 from afterwit.workflows.policies import QUICK, priority, search_attributes
+from afterwit.workflows.progress import Progress
 
 
 @workflow.defn

@@ -28,7 +28,7 @@ async def agent_runtime(agent_id: AgentId, caller: Learner, gateway: GatewayDep)
 @router.post("/agents/{agent_id:path}/reflect", status_code=202)
 async def reflect(agent_id: AgentId, caller: Reviewer, gateway: GatewayDep) -> Scheduled:
     """Learn now from all that is pending, without the debounce or any back-off."""
-    gateway.nudger.nudge(caller.tenant_id, agent_id, urgent=True)
+    await gateway.reflect(caller, agent_id)
     return Scheduled()
 
 
@@ -51,7 +51,9 @@ async def change_settings(
     agent_id: AgentId, changes: AgentSettings, caller: Reviewer, gateway: GatewayDep
 ) -> AgentSettings:
     """Change the settings that the body names."""
-    return await gateway.run(agents.change_settings, caller, agent_id, changes)
+    settings = await gateway.run(agents.change_settings, caller, agent_id, changes)
+    gateway.nudger.nudge(caller.tenant_id, agent_id)
+    return settings
 
 
 @router.get("/admin/usage")

@@ -5,8 +5,8 @@ from fastapi.responses import PlainTextResponse
 from pydantic import Field
 
 from afterwit.api.dependencies import GatewayDep, Learner, Page, Reviewer
-from afterwit.models import Skill, SkillChange, SkillIn
-from afterwit.models.fields import SkillOwner, Text
+from afterwit.models import Pinned, Skill, SkillChange, SkillIn
+from afterwit.models.fields import ObjectId, SkillOwner, Text
 from afterwit.service import skills
 from afterwit.store.skills import Status
 
@@ -47,3 +47,10 @@ async def skill_markdown(
 ) -> str:
     """Read a skill, by id or name, as its Markdown document."""
     return await gateway.run(skills.skill_markdown, caller, agent_id, ref)
+
+
+@router.post("/skills/{skill_id}/pin")
+async def pin_skill(skill_id: ObjectId, request: Pinned, caller: Reviewer, gateway: GatewayDep) -> Pinned:
+    """Pin a skill, so that no pack can prune it, or unpin it."""
+    await gateway.run(skills.pin_skill, caller, skill_id, request.pinned)
+    return request

@@ -1,6 +1,7 @@
 """The `afterwit` command. Only `serve`, `worker` and `demo` load the server; the rest are its clients."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -41,6 +42,8 @@ def _options(
 
 
 def main() -> None:
+    # Our matrices are small: more threads only spin, and would make a pack's bytes depend on the machine's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Stored text may be in a script that this terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from afterwit.models.fields import Cleaned, NotBlank, SkillName, SkillOwner, Text
 from afterwit.models.loop import MemoryKind, Message, Outcome, Request, ToolCall, Verification
 
+Cap = Annotated[int, Field(ge=0, le=1)]
+"""How often a structural op may be applied in one cycle."""
+
 
 class Section(StrEnum):
     """The parts of a skill, in the order in which they are written."""
@@ -162,11 +165,26 @@ class Pending(BaseModel):
     backfill: int
     memories: int = 0
     """Those that the language model has yet to compare with their neighbours."""
+    pack: bool = False
 
 
 class Failure(BaseModel):
     reason: str
     at: datetime
+
+
+class OpCounts(BaseModel):
+    split: int = 0
+    merge: int = 0
+    prune: int = 0
+    connect: int = 0
+
+
+class Materialization(BaseModel):
+    pack_id: str
+    promoted: bool
+    reason: str
+    at: datetime | None
 
 
 class AgentRuntime(BaseModel):
@@ -177,7 +195,10 @@ class AgentRuntime(BaseModel):
     set_aside: int
     skills: int
     memories: int
-    active_pack: str | None
+    paused: bool
+    active_pack: str
+    handoff: Literal["init_priors", "learned_router"]
+    last_materialization: Materialization | None
     last_failure: Failure | None
     waiting_for: str | None
     """Why the work that needs the language model is held up, if it is."""
@@ -192,6 +213,15 @@ class AgentSettings(BaseModel):
 
     single_user: bool = False
     """The agent has one user, so facts and preferences are also taken from runs with no user id."""
+    paused: bool = False
+    """Runs are still recorded, and wait."""
+    split_cap: Cap = 1
+    merge_cap: Cap = 1
+    prune_cap: Cap = 1
+    connect_cap: Cap = 1
+    connect_after_interactions: int = Field(default=2, ge=0, le=1000)
+    reshape_after_feedback: int = Field(default=1, ge=0, le=1000)
+    """How many feedback events split, merge and prune wait for."""
 
 
 class UserProfile(BaseModel):

@@ -93,7 +93,9 @@ def _neighbours(core: Core, tenant_id: str, memory: StoredMemory) -> list[Stored
         rivals = (
             match
             for match in scores.best_first()
-            if match.item.id != memory.id and match.item.invalid_at is None and not match.item.pattern
+            if match.item.id != memory.id
+            and match.item.invalid_at is None
+            and not (match.item.pattern or match.item.provenance)
         )
         return [match.item for match in islice(rivals, _NEIGHBOURS) if match.score >= _NEIGHBOUR_FLOOR]
 

@@ -24,7 +24,7 @@ from afterwit.service.core import Core
 from afterwit.service.cycle.filing import Showing, file_findings
 from afterwit.service.cycle.publishing import publish_lessons
 from afterwit.service.memories import ScopeWriter, new_memory
-from afterwit.store import consultations, episodes, evidence, findings, memories, scopes
+from afterwit.store import agents, consultations, episodes, evidence, findings, memories, recalls, scopes
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.records import Consultation
@@ -61,6 +61,8 @@ def reflect(core: Core, model: LanguageModel, batch: Batch) -> Counter[str]:
         if briefing.takes_memories:
             counts += _remember(core, tx, runs, reply)
         consultations.mark(tx, [episode.id for episode in runs.values()], Consultation.done)
+        if runs:
+            agents.ask_for_pack(tx, batch.agent_id)
     return counts
 
 
@@ -72,6 +74,7 @@ def _judge(tx: Tx, runs: dict[int, StoredEpisode], reply: Reflection) -> Counter
             label = Label(reward, LabelSource.teacher)
             episodes.set_labels(tx, {episode.id: label})
             evidence.relabel(tx, episode.id, label)
+            recalls.set_label(tx, episode.id, label)
             runs[verdict.run] = replace(episode, reward=reward)
             counts["teacher_labels"] += 1
     return counts

@@ -17,17 +17,22 @@ from afterwit.store.episodes import StoredEpisode
 from afterwit.store.evidence import Use
 from afterwit.store.records import Consultation, Stage
 
+Used = dict[str, list[str]]
+"""Block ids, each with the ids of the rules that were shown."""
+
 
 def _harvest(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:
     labels = {episode.id: label(episode.run, episode.feedback) or _verdict(episode) for episode in batch}
     episodes.set_labels(tx, labels)
     loaded = {name for episode in batch for name in episode.run.skills_loaded}
     skill_ids = {skill.name: skill.id for skill in skills.named(tx, agent_id, loaded)} if loaded else {}
-    uses = [
-        Use(episode.id, block_id, rule_ids, labels[episode.id])
-        for episode in batch
-        for block_id, rule_ids in _blocks_used(tx, episode, skill_ids).items()
-    ]
+    uses = []
+    for episode in batch:
+        own: Used = {skill_ids[name]: [] for name in episode.run.skills_loaded if name in skill_ids}
+        used, found = _blocks_used(tx, episode, own), labels[episode.id]
+        uses += [Use(episode.id, block_id, rule_ids, found) for block_id, rule_ids in (used or {}).items()]
+        if found and used is not None:
+            recalls.set_label(tx, episode.id, found, loaded=list(own))
     evidence.put(tx, agent_id, uses)
     return Counter(f"{found.source}_labels" for found in labels.values() if found)
 
@@ -38,17 +43,16 @@ def _verdict(episode: StoredEpisode) -> Label | None:
     return None
 
 
-def _blocks_used(tx: Tx, episode: StoredEpisode, skill_ids: dict[str, str]) -> dict[str, list[str]]:
-    used: dict[str, list[str]] = {
-        skill_ids[name]: [] for name in episode.run.skills_loaded if name in skill_ids
-    }
-    if not episode.recall_id:
-        return used
-    served = recalls.claim(tx, episode.recall_id, episode.scope, episode.id)
-    if served is None:
-        # An unknown id is harmless, but another run's recall earns nothing twice.
-        return {} if recalls.exists(tx, episode.recall_id) else used
-    return used | {memory_id: [] for memory_id in served.memories} | served.skills
+def _blocks_used(tx: Tx, episode: StoredEpisode, loaded: Used) -> Used | None:
+    """None if the run has no recall of its own and loaded nothing."""
+    if episode.recall_id:
+        if served := recalls.claim(tx, episode.recall_id, episode.scope, episode.id):
+            return loaded | {memory_id: [] for memory_id in served.memories} | served.skills
+        if recalls.exists(tx, episode.recall_id):
+            return None  # An unknown id is harmless, but another run's recall earns nothing twice.
+    if loaded:
+        recalls.stand_in(tx, episode.scope, episode.id, episode.run.task or "")
+    return loaded or None
 
 
 def _reflect(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:
@@ -76,7 +80,9 @@ def _queue_for_model(tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> C
 
 
 def _reconcile(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:
-    return publish_lessons(core, tx, agent_id, findings.of_episodes(tx, [episode.id for episode in batch]))
+    counts = publish_lessons(core, tx, agent_id, findings.of_episodes(tx, [episode.id for episode in batch]))
+    agents.ask_for_pack(tx, agent_id)
+    return counts
 
 
 HARVEST = Step("HarvestLabels", Stage.recorded, Stage.harvested, _harvest)

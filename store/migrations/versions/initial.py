@@ -22,6 +22,8 @@ def upgrade() -> None:
         sa.Column("waiting_for", sa.Text(), nullable=True),
         sa.Column("packs_asked", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("packs_answered", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("last_trained_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("vetoed_ops", sa.ARRAY(ID), server_default="{}", nullable=False),
         sa.Column("settings", sa.JSON(), server_default="{}", nullable=False),
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", name=op.f("agents_pk")),
     )
@@ -87,6 +89,12 @@ def upgrade() -> None:
         ["tenant_id", "agent_id"],
         postgresql_where=sa.text("stage IN ('recorded', 'harvested', 'reflected')"),
     )
+    op.create_index(
+        "episodes_with_feedback",
+        "episodes",
+        ["tenant_id", "agent_id"],
+        postgresql_where=sa.text("feedback IS NOT NULL"),
+    )
     op.create_table(
         "evidence",
         sa.Column("episode_id", ID, nullable=False),
@@ -101,6 +109,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("episode_id", "block_id", name=op.f("evidence_pk")),
     )
     op.create_index("evidence_by_block", "evidence", ["block_id"])
+    op.create_index(
+        "evidence_of_harm", "evidence", ["tenant_id", "agent_id"], postgresql_where=sa.text("harmed <> '{}'")
+    )
     op.create_table(
         "memories",
         sa.Column("id", ID, nullable=False),
@@ -150,6 +161,28 @@ def upgrade() -> None:
         postgresql_where=sa.text("invalid_at IS NULL"),
     )
     op.create_table(
+        "pack_files",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("checksum", ID, nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant_id", "agent_id", "checksum", name=op.f("pack_files_pk")),
+    )
+    op.create_table(
+        "packs",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("id", ID, nullable=False),
+        sa.Column("cycle_key", ID, nullable=True),
+        sa.Column("manifest", sa.Text(), nullable=False),
+        sa.Column("checksums", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("was_promoted", sa.Boolean(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.PrimaryKeyConstraint("tenant_id", "agent_id", "id", name=op.f("packs_pk")),
+    )
+    op.create_index("packs_once_a_cycle", "packs", ["tenant_id", "agent_id", "cycle_key"], unique=True)
+    op.create_table(
         "recalls",
         sa.Column("id", ID, nullable=False),
         sa.Column("tenant_id", ID, nullable=False),
@@ -158,8 +191,21 @@ def upgrade() -> None:
         sa.Column("query", sa.Text(), nullable=False),
         sa.Column("served", sa.JSON(), nullable=False),
         sa.Column("episode_id", ID, nullable=True),
+        sa.Column("loaded", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("reward", sa.Double(), nullable=True),
+        sa.Column("label_source", sa.Text(), nullable=True),
+        sa.Column("labelled_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("recalls_pk")),
+    )
+    op.create_index(
+        "recalls_by_episode", "recalls", ["episode_id"], postgresql_where=sa.text("episode_id IS NOT NULL")
+    )
+    op.create_index(
+        "recalls_labelled",
+        "recalls",
+        ["tenant_id", "agent_id", "labelled_at", "id"],
+        postgresql_where=sa.text("labelled_at IS NOT NULL"),
     )
     op.create_table(
         "scopes",
@@ -169,6 +215,7 @@ def upgrade() -> None:
         sa.Column("version", sa.BigInteger(), nullable=False),
         sa.Column("purged_at_version", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("profile", sa.JSON(), nullable=True),
+        sa.Column("pack_id", ID, nullable=True),
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", "user_id", name=op.f("scopes_pk")),
     )
     op.create_table(
@@ -180,6 +227,7 @@ def upgrade() -> None:
         sa.Column("description", sa.Text(), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
         sa.Column("rules", sa.JSON(), nullable=False),
+        sa.Column("passages", sa.JSON(), nullable=False),
         sa.Column("dismissed", sa.ARRAY(ID), server_default="{}", nullable=False),
         sa.Column("tags", sa.ARRAY(ID), server_default="{}", nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
@@ -196,6 +244,19 @@ def upgrade() -> None:
     )
     op.create_index("skills_by_name", "skills", ["tenant_id", "agent_id", "name"], unique=True)
     op.create_index("skills_by_revision", "skills", ["tenant_id", "agent_id", "revision"])
+    op.create_table(
+        "teacher_artifacts",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("id", ID, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=True),
+        sa.Column("task", sa.Text(), nullable=True),
+        sa.Column("block_id", ID, nullable=True),
+        sa.Column("memory_id", ID, nullable=True),
+        sa.Column("observed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("tenant_id", "agent_id", "id", name=op.f("teacher_artifacts_pk")),
+    )
     op.create_table(
         "usage",
         sa.Column("tenant_id", ID, nullable=False),

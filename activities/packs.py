@@ -1,0 +1,34 @@
+from collections.abc import Callable
+from typing import Any
+
+from temporalio import activity
+
+from afterwit.activities.learning import AgentRef
+from afterwit.models import AgentSettings
+from afterwit.retrieval.embedder import RememberingEmbedder
+from afterwit.service import agents
+from afterwit.service.access import Caller
+from afterwit.service.core import Core
+from afterwit.service.packs.building import WINDOW
+from afterwit.service.packs.materializing import Grant, Materialized, materialize
+
+
+class PackActivities:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        # One cycle's labels are mostly the last one's. The first build after a restart embeds them all again.
+        self._embedder = RememberingEmbedder(core.embedder, size=5 * WINDOW, on_work=activity.heartbeat)
+
+    def all(self) -> list[Callable[..., Any]]:
+        return [self.materialize_pack, self.save_settings]
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def materialize_pack(self, grant: Grant) -> Materialized:
+        return materialize(self._core, grant, self._embedder)
+
+    @activity.defn
+    def save_settings(self, agent: AgentRef, changes: dict[str, Any]) -> AgentSettings:
+        caller = Caller(agent.tenant_id, "workflow-update")
+        return agents.change_settings(
+            self._core, caller, agent.agent_id, AgentSettings.model_validate(changes)
+        )

@@ -1,0 +1,66 @@
+"""What labelled runs say of each block and of each pair: use that helps strengthens, and disuse fades."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import combinations
+
+from afterwit.learning.packs.graph import faded
+from afterwit.models import LabelEvent, LabelSource
+
+_BLOCKS_PAIRED = 6
+_CRITICS_TO_PRUNE = 3
+
+Pair = tuple[str, str]
+
+
+@dataclass(slots=True)
+class Trace:
+    amount: float = 0.0
+    last_used: date | None = None
+
+    def add(self, amount: float, day: date) -> None:
+        self.amount, self.last_used = faded(self.amount, self.last_used, day) + amount, day
+
+
+class Reinforcement:
+    def __init__(self, events: Sequence[LabelEvent]) -> None:
+        """The events are oldest first."""
+        self._events = events
+        self.blocks: defaultdict[str, Trace] = defaultdict(Trace)
+        self.pairs: defaultdict[Pair, Trace] = defaultdict(Trace)
+        self._successes: Counter[str | Pair] = Counter()
+        for event in events:
+            used = list(dict.fromkeys((*event.loaded, *event.skills, *event.memories)))
+            pairs = list(combinations(sorted(used[:_BLOCKS_PAIRED]), 2))
+            amount, day = 2 * event.reward - 1, event.at.date()
+            for block_id in used:
+                self.blocks[block_id].add(amount, day)
+            for pair in pairs:
+                self.pairs[pair].add(amount, day)
+            if amount > 0:
+                self._successes.update((*used, *pairs))
+
+    def togetherness(self, pair: Pair) -> float:
+        """The share of the two blocks' successes that they had together."""
+        return 2 * self._successes[pair] / max(1, self._successes[pair[0]] + self._successes[pair[1]])
+
+    def is_harmful(self, block_id: str, changed_at: datetime, *, needs_contrast: bool) -> bool:
+        """Several people objected when it led the recall, and it has hardly ever helped since it last changed."""
+        led: list[LabelEvent] = []
+        others: list[LabelEvent] = []
+        for event in self._events:
+            if event.at >= changed_at and not event.from_operator:
+                (
+                    led if block_id in (*event.skills[:1], *event.memories[:1], *event.loaded) else others
+                ).append(event)
+        critics = {
+            e.witness for e in led if e.reward < 0.5 and e.source in (LabelSource.human, LabelSource.scanner)
+        }
+        others_do_better = _mean_reward(others) >= 0.4 if others else not needs_contrast
+        return len(critics) >= _CRITICS_TO_PRUNE and _mean_reward(led) <= 0.2 and others_do_better
+
+
+def _mean_reward(events: Sequence[LabelEvent]) -> float:
+    return sum(event.reward for event in events) / len(events)

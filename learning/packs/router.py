@@ -1,0 +1,158 @@
+"""Learns which skills a task needs, by policy gradient on labelled recalls.
+
+The policy is a softmax over skills of `score + correction`, where the score is what words and meaning already
+give and the correction is linear in the query's features. A success raises the total probability of the skills
+that could have earned it; a failure lowers that of the skills shown. A skill with no labels has no correction, so
+it is found exactly as before.
+"""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterwit.models import LabelEvent
+
+Matrix = NDArray[np.float32]
+
+TERM_BUCKETS = 1024
+FINGERPRINT = f"softmax-linear/embedding+{TERM_BUCKETS}-hashed-terms"
+_MAX_SKILLS = 500
+_SHARPNESS = 9.0
+_NO_SKILL_SCORE = 0.2
+_TERMS_WEIGHT = 0.5
+_SHRINKAGE = 0.07
+_WRONG_LABELS = 0.05
+"""The share of labels assumed to be wrong, which bounds what any one of them can do."""
+_OPERATOR_WEIGHT = 3.0
+_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Router:
+    skill_ids: tuple[str, ...]
+    centre: Matrix
+    weights: Matrix
+    """A row for each dimension of the embedding and each bucket of terms; a column for each skill."""
+
+    def corrections(self, vector: Matrix, terms: Sequence[str]) -> Matrix:
+        buckets, weight = _hashed(terms)
+        size = len(self.centre)
+        by_terms = weight * self.weights[size:][buckets].sum(axis=0)
+        corrections: Matrix = (vector - self.centre) @ self.weights[:size] + by_terms
+        return corrections
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Labelled recalls, each with the score that every skill has for its query."""
+
+    events: Sequence[LabelEvent]
+    vectors: Matrix
+    terms: Sequence[Sequence[str]]
+    skill_ids: Sequence[str]
+    scores: Matrix
+
+
+def credited(event: LabelEvent) -> list[str]:
+    """The skills that a run's label is about. One that it chose to load outranks those it was merely given."""
+    if event.reward >= 0.5:
+        return event.loaded or event.skills
+    return [*event.skills, *event.listed, *event.loaded]
+
+
+def train(trials: Trials) -> Router:
+    from scipy import optimize, sparse
+
+    about = _about(trials)
+    labelled = np.flatnonzero(about.any(axis=0))
+    own = np.sort(labelled[np.argsort(-about[:, labelled].sum(axis=0), kind="stable")[:_MAX_SKILLS]])
+    logits = _SHARPNESS * trials.scores
+    # Every other skill, and serving none, share one last column that has no weights.
+    rest = np.logaddexp.reduce(np.delete(_with_no_skill(logits), own, axis=1), axis=1)
+    prior, about = np.column_stack((logits[:, own], rest)), np.pad(about[:, own], ((0, 0), (0, 1)))
+    centre = trials.vectors.mean(axis=0)
+    dense, hashed = trials.vectors - centre, [_hashed(terms) for terms in trials.terms]
+    starts = np.cumsum([0, *(len(buckets) for buckets, _ in hashed)])
+    values = np.repeat(np.array([weight for _, weight in hashed], np.float32), np.diff(starts))
+    words = sparse.csr_array(
+        (values, [b for buckets, _ in hashed for b in buckets], starts), (len(hashed), TERM_BUCKETS)
+    )
+    rewards, importance = _rewards(trials)
+
+    def loss_and_gradient(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        weights = flat.astype(np.float32).reshape(-1, len(own))
+        current = prior.copy()
+        current[:, :-1] += dense @ weights[: len(centre)] + words @ weights[len(centre) :]
+        policy = _softmax(current)
+        chance = _chance(policy, about)
+        slope = importance * (1 - 2 * _WRONG_LABELS) * (rewards / chance - (1 - rewards) / (1 - chance))
+        pull = (slope[:, None] * policy * (about - (policy * about).sum(axis=1, keepdims=True)))[:, :-1]
+        gradient = _SHRINKAGE * weights - np.vstack((dense.T @ pull, words.T @ pull))
+        loss = _SHRINKAGE / 2 * float(flat @ flat) - float(importance @ _log_likelihoods(chance, rewards))
+        return loss, gradient.ravel().astype(np.float64)
+
+    start = np.zeros((len(centre) + TERM_BUCKETS) * len(own))
+    options = {"maxiter": _STEPS, "maxcor": 5}
+    fitted = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
+    weights = fitted.reshape(-1, len(own)) / _SHARPNESS
+    return Router(tuple(trials.skill_ids[column] for column in own), _as_stored(centre), _as_stored(weights))
+
+
+def quality(router: Router | None, pruned: set[str], trials: Trials) -> float:
+    """The mean log-likelihood of these labels. Higher is better, and it is far steadier than a hit rate."""
+    scores, columns = trials.scores.copy(), {skill_id: at for at, skill_id in enumerate(trials.skill_ids)}
+    if router:
+        known = [at for at, skill_id in enumerate(router.skill_ids) if skill_id in columns]
+        targets = [columns[router.skill_ids[at]] for at in known]
+        for row, (vector, terms) in enumerate(zip(trials.vectors, trials.terms, strict=True)):
+            scores[row, targets] += router.corrections(vector, terms)[known]
+    scores[:, [columns[skill_id] for skill_id in pruned & columns.keys()]] = -np.inf
+    chance = _chance(_softmax(_with_no_skill(_SHARPNESS * scores))[:, :-1], _about(trials))
+    return float(_log_likelihoods(chance, _rewards(trials)[0]).mean())
+
+
+def _hashed(terms: Sequence[str]) -> tuple[list[int], float]:
+    """Buckets rather than words, so that a pack holds none of its users' text."""
+    buckets = sorted({zlib.crc32(term.encode()) % TERM_BUCKETS for term in terms})
+    return buckets, _TERMS_WEIGHT / max(1, len(buckets)) ** 0.5
+
+
+def _about(trials: Trials) -> Matrix:
+    columns = {skill_id: at for at, skill_id in enumerate(trials.skill_ids)}
+    about = np.zeros_like(trials.scores)
+    for row, event in enumerate(trials.events):
+        about[row, [columns[skill_id] for skill_id in credited(event) if skill_id in columns]] = 1
+    return about
+
+
+def _rewards(trials: Trials) -> tuple[Matrix, Matrix]:
+    importance = [_OPERATOR_WEIGHT if event.from_operator else 1.0 for event in trials.events]
+    return np.array([event.reward for event in trials.events], np.float32), np.array(importance, np.float32)
+
+
+def _with_no_skill(logits: Matrix) -> Matrix:
+    return np.pad(logits, ((0, 0), (0, 1)), constant_values=_SHARPNESS * _NO_SKILL_SCORE)
+
+
+def _softmax(logits: Matrix) -> Matrix:
+    odds: Matrix = np.exp(logits - logits.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+def _chance(policy: Matrix, about: Matrix) -> Matrix:
+    """Of a success."""
+    chance: Matrix = _WRONG_LABELS + (1 - 2 * _WRONG_LABELS) * (policy * about).sum(axis=1)
+    return chance
+
+
+def _log_likelihoods(chance: Matrix, rewards: Matrix) -> Matrix:
+    return (rewards * np.log(chance) + (1 - rewards) * np.log(1 - chance)).astype(np.float32)
+
+
+def _as_stored(values: NDArray[np.floating]) -> Matrix:
+    """Rounded now, so that the router which is evaluated is the one which is served."""
+    return values.astype(np.float16).astype(np.float32)

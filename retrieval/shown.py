@@ -1,0 +1,82 @@
+"""What a recall serves, as the agent will see it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from afterwit.learning.packs.graph import sentences
+from afterwit.learning.skill_document import Passage
+from afterwit.retrieval.overlay import Overlay
+from afterwit.retrieval.ranking import Pick
+from afterwit.store.memories import StoredMemory
+from afterwit.store.records import StoredRule
+from afterwit.store.skills import StoredSkill
+
+
+@dataclass(frozen=True, slots=True)
+class ShownRule:
+    skill_id: str
+    rule: StoredRule
+    passage: Passage
+
+
+@dataclass(frozen=True, slots=True)
+class ShownSkill:
+    id: str
+    skill: StoredSkill
+    """Of a merged skill, the parent that matched best."""
+    score: float
+    parts: Mapping[str, float]
+    rules: Sequence[ShownRule] = ()
+    left_out: int = 0
+    """How many of its rules are not shown, and can be loaded with `skill_view`."""
+
+    @classmethod
+    def of(cls, pick: Pick[StoredSkill], overlay: Overlay) -> "ShownSkill":
+        rules = [
+            ShownRule(skill.id, rule, passage)
+            for skill in pick.blocks
+            for rule, passage in zip(skill.rules, skill.passages, strict=True)
+            if (pick.units is None or (skill.id, rule.id) in pick.units)
+            and rule.id not in pick.left_out
+            and rule.id not in overlay.pruned_units(skill)
+        ]
+        return cls(pick.id, pick.match.item, pick.match.score, pick.match.parts, rules, len(pick.left_out))
+
+    @classmethod
+    def listed(cls, pick: Pick[StoredSkill]) -> "ShownSkill":
+        return cls(pick.match.item.id, pick.match.item, pick.match.score, pick.match.parts)
+
+
+@dataclass(frozen=True, slots=True)
+class ShownMemory:
+    id: str
+    memories: Sequence[StoredMemory]
+    """Two if it is a merge, the newer first."""
+    content: str
+    score: float
+    parts: Mapping[str, float]
+
+    @classmethod
+    def of(cls, pick: Pick[StoredMemory]) -> "ShownMemory":
+        content = pick.match.item.content
+        if pick.units or pick.left_out:
+            content = " ".join(filter(None, (_chosen_text(memory, pick) for memory in pick.blocks)))
+        return cls(pick.id, pick.blocks, content, pick.match.score, pick.match.parts)
+
+
+@dataclass(frozen=True)
+class Selection:
+    skills: list[ShownSkill]
+    listed: list[ShownSkill]
+    memories: list[ShownMemory]
+    topic_id: str | None
+    profile: str | None
+
+
+def _chosen_text(memory: StoredMemory, pick: Pick[StoredMemory]) -> str:
+    kept = (
+        text
+        for unit_id, text in sentences(memory.content).items()
+        if unit_id not in pick.left_out and (pick.units is None or (memory.id, unit_id) in pick.units)
+    )
+    return "".join(kept).strip() + (" […]" if pick.left_out else "")

@@ -1,0 +1,1 @@
+"""Building, promoting and managing packs."""

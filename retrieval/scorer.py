@@ -84,9 +84,6 @@ class Scores(Generic[Item]):
         self._parts[part] = added
         self.total += added
 
-    def best(self) -> float:
-        return float(self.total.max(initial=0.0))
-
     def best_first(self) -> Iterator[Match[Item]]:
         """Sorts only as far as the caller reads. Ties go to the older row, so the order is stable."""
         given, wanted = 0, 32

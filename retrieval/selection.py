@@ -20,6 +20,7 @@ from afterwit.store.skills import StoredSkill
 _RELEVANT_SKILL = 0.2
 _RELEVANT_BY_ROUTER = 0.5
 _PLAUSIBLE_SKILL = 0.1
+_SHARE_OF_BEST = 0.4
 _OFF_TOPIC_SKILL = 0.35
 _LISTED_SKILLS = 10
 _RELEVANT_MEMORY = 0.28
@@ -64,16 +65,18 @@ class Selector:
     def _rank_skills(self, limit: int) -> Ranking[StoredSkill]:
         query = self._query.for_skills()
         scores = Scores(query, [index.skills for index in self._indexes])
-        is_relevant = scores.best() >= _RELEVANT_SKILL
         if (router := self._overlay.router) and query.vector is not None:
             scores.add("router", router.skill_ids, router.corrections(query.vector, query.terms))
-            is_relevant |= scores.best() >= _RELEVANT_BY_ROUTER
         ranking = Ranking(scores, self._overlay, self._parts, self._is_offered, self._moment)
-        if is_relevant:
-            plausible = takewhile(lambda match: match.score >= _PLAUSIBLE_SKILL, scores.best_first())
-            admitted = (match for match in plausible if ranking.admits(match.item))
-            on_merit = (m for m in admitted if not m.item.topic_id or m.score >= _OFF_TOPIC_SKILL)
-            ranking.enter(islice(on_merit, limit + _LISTED_SKILLS))
+        plausible = takewhile(lambda match: match.score >= _PLAUSIBLE_SKILL, scores.best_first())
+        admitted = (match for match in plausible if ranking.admits(match.item))
+        on_merit = (match for match in admitted if not match.item.topic_id or match.score >= _OFF_TOPIC_SKILL)
+        leaders = list(islice(on_merit, limit + _LISTED_SKILLS))
+        if any(
+            m.score >= _RELEVANT_BY_ROUTER or m.score - m.parts.get("router", 0) >= _RELEVANT_SKILL
+            for m in leaders
+        ):
+            ranking.enter(leaders)
         for topic in self._topics:
             if topic.item.skill_id and ranking.lift(topic.item.skill_id, "topic", topic.score):
                 self._called_for.add(topic.item.skill_id)
@@ -86,11 +89,16 @@ class Selector:
         return skill.status != "archived" and skill.created_at <= self._moment and not overridden
 
     def _served(self, skills: Ranking[StoredSkill], limit: int) -> list[Pick[StoredSkill]]:
-        """A learned skill that only resembles the query is listed, not served: it is for another kind of task."""
+        """One far behind the best is only listed, as is a learned one for another kind of task."""
+        picks = skills.picks()
+        needed = _SHARE_OF_BEST * picks[0].match.score if picks else 0
         fitting = (
             pick
-            for pick in skills.picks()
-            if any(skill.topic_id is None or skill.id in self._called_for for skill in pick.blocks)
+            for pick in picks
+            if any(
+                skill.id in self._called_for or (skill.topic_id is None and pick.match.score >= needed)
+                for skill in pick.blocks
+            )
         )
         return list(islice(fitting, limit))
 

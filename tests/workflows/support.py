@@ -13,8 +13,9 @@ from afterwit.models import EpisodeIn, Lane
 from afterwit.runtime.services import Services
 from afterwit.service import agents, episodes
 from afterwit.service.access import Caller
-from afterwit.workflows.agent_learning import AgentLearning, Debounce, Progress
+from afterwit.workflows.agent_learning import AgentLearning
 from afterwit.workflows.policies import TASK_QUEUE
+from afterwit.workflows.progress import Debounce, Progress
 from afterwit.workflows.registry import UPKEEP_SCHEDULE
 
 BRIEF = Debounce(quiet=timedelta(seconds=0.5), longest=timedelta(seconds=10))

@@ -4,7 +4,8 @@ from datetime import timedelta
 import pytest
 
 from afterwit.models import Lane
-from afterwit.workflows.agent_learning import AgentLearning, Debounce
+from afterwit.workflows.agent_learning import AgentLearning
+from afterwit.workflows.progress import Debounce
 from tests.server import eventually
 from tests.workflows.support import RULE, TASK, USER, seconds_between, summary, until, users_words_in
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import afterwit
-from afterwit.runtime.cli import agents, importing, keys, loop, processes, skills
+from afterwit.runtime.cli import agents, importing, keys, loop, processes, skills, workspace
 
 app = typer.Typer(
     help="Afterwit makes an AI agent better at its job from its own runs.",
@@ -21,6 +21,7 @@ for command in processes.serve, processes.worker, processes.demo:
     app.command(rich_help_panel="Run it")(command)
 for client_command in agents.status, loop.recall, loop.remember, agents.episode:
     app.command()(client_command)
+app.command()(workspace.init)
 app.command("import")(importing.import_runs)
 app.add_typer(skills.app, name="skills")
 app.add_typer(keys.app, name="keys")

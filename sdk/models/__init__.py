@@ -65,6 +65,15 @@ from afterwit.models.packs import (
     TeacherArtifactIn,
     WorkspaceSnapshot,
 )
+from afterwit.models.workspace import (
+    Audience,
+    FileRole,
+    Layer,
+    WorkspaceChanges,
+    WorkspaceFileIn,
+    WorkspaceFilesIn,
+    WorkspacePruneIn,
+)
 
 __all__ = [
     "AgentRuntime",
@@ -74,6 +83,7 @@ __all__ = [
     "AppliedOp",
     "AskIn",
     "AskOut",
+    "Audience",
     "BlockRecord",
     "Bullet",
     "BulletIn",
@@ -86,11 +96,13 @@ __all__ = [
     "Failure",
     "Feedback",
     "FeedbackIn",
+    "FileRole",
     "Handoff",
     "LabelEvent",
     "LabelSource",
     "Lane",
     "LatestEpisode",
+    "Layer",
     "LearningState",
     "Manifest",
     "Materialization",
@@ -125,5 +137,9 @@ __all__ = [
     "ToolCall",
     "UserProfile",
     "Verification",
+    "WorkspaceChanges",
+    "WorkspaceFileIn",
+    "WorkspaceFilesIn",
+    "WorkspacePruneIn",
     "WorkspaceSnapshot",
 ]

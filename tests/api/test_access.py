@@ -10,6 +10,8 @@ KEYS = "/v1/admin/api-keys"
 SCOPE_OF_ROUTE = {
     "POST /v1/skills": "review",
     "POST /v1/agents/{agent_id}/reflect": "review",
+    "POST /v1/agents/{agent_id}/workspace/files": "review",
+    "POST /v1/agents/{agent_id}/workspace/prune": "review",
     f"GET {KEYS}": "admin",
     f"POST {KEYS}": "admin",
     f"DELETE {KEYS}/{{key_id}}": "admin",

@@ -60,7 +60,12 @@ def dialogue(*turns):
 
 def episode_count(tenant, agent="default"):
     runtime = tenant.runtime(agent)
-    return runtime["learned"] + runtime["set_aside"] + sum(runtime["pending"].values())
+    return (
+        runtime["learned"]
+        + runtime["set_aside"]
+        + runtime["pending"]["live"]
+        + runtime["pending"]["backfill"]
+    )
 
 
 def everything_stored(server, tenant):

@@ -7,11 +7,22 @@ from tests.api.support import pages, told
 from tests.server import BOOTSTRAP_KEY
 
 KEYS = "/v1/admin/api-keys"
+AGENT = "/v1/agents/{agent_id}"
 SCOPE_OF_ROUTE = {
     "POST /v1/skills": "review",
-    "POST /v1/agents/{agent_id}/reflect": "review",
-    "POST /v1/agents/{agent_id}/workspace/files": "review",
-    "POST /v1/agents/{agent_id}/workspace/prune": "review",
+    "POST /v1/skills/{skill_id}/pin": "review",
+    f"POST {AGENT}/reflect": "review",
+    f"POST {AGENT}/retry": "review",
+    f"PATCH {AGENT}/settings": "review",
+    f"POST {AGENT}/packs": "review",
+    f"POST {AGENT}/packs/rollback": "review",
+    f"GET {AGENT}/packs/{{pack_id}}/files": "review",
+    f"GET {AGENT}/events": "review",
+    f"POST {AGENT}/workspace/files": "review",
+    f"POST {AGENT}/workspace/prune": "review",
+    f"POST {AGENT}/teacher-artifacts": "review",
+    f"DELETE {AGENT}/teacher-artifacts/{{artifact_id}}": "review",
+    "GET /v1/admin/usage": "admin",
     f"GET {KEYS}": "admin",
     f"POST {KEYS}": "admin",
     f"DELETE {KEYS}/{{key_id}}": "admin",

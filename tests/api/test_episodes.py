@@ -80,7 +80,7 @@ def test_an_agent_goes_from_a_cold_start_to_caught_up(tenant):
 
     runtime = tenant.learn()
 
-    assert (runtime["learned"], runtime["pending"]) == (1, {"live": 0, "backfill": 0})
+    assert (runtime["learned"], runtime["pending"]["live"], runtime["pending"]["backfill"]) == (1, 0, 0)
     learning = tenant.episode(episode_id)["learning"]
     assert (learning["state"], learning["reward"], learning["label_source"]) == ("done", 1, "self")
 

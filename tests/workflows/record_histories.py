@@ -54,6 +54,7 @@ async def exercise(services, model):
     with agent.failing("disk_full"):
         await agent.nudge(urgent=True)
         await agent.backing_off()
+    await agent.workflow.execute_update(AgentLearning.configure, {"merge_cap": 0})
     await agent.workflow.execute_update(AgentLearning.run_now)
     await agent.settled()
     return [history async for history in temporal.list_workflows().map_histories()]

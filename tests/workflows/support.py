@@ -90,8 +90,9 @@ class Agent:
         return [event for event in (await self.workflow.fetch_history()).events if event.event_type == wanted]
 
     async def cycles(self):
-        """The first child of each cycle."""
-        return (await self.events("START_CHILD_WORKFLOW_EXECUTION_INITIATED"))[::3]
+        """The first child of each cycle that had runs."""
+        children = await self.events("START_CHILD_WORKFLOW_EXECUTION_INITIATED")
+        return [child for child in children if "HarvestLabels" in summary(child)]
 
     async def histories(self):
         """The workflow's history, then those of its children."""

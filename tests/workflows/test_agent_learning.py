@@ -24,7 +24,7 @@ async def test_a_recorded_run_is_learned_unasked_once_things_are_quiet(agent, te
     kinds = [
         each.events[0].workflow_execution_started_event_attributes.workflow_type.name for each in histories
     ]
-    assert kinds == ["AgentLearning", "HarvestLabels", "Reflect", "ReconcileMemories"]
+    assert kinds == ["AgentLearning", "HarvestLabels", "Reflect", "ReconcileMemories", "MaterializePack"]
     assert users_words_in(histories) == []
 
 
@@ -59,11 +59,11 @@ async def test_a_run_recorded_during_a_cycle_is_learned_once_with_no_further_tra
 
 async def test_live_runs_go_before_backfill_even_in_the_middle_of_it(agent):
     await agent.start()
-    agent.store(260, Lane.backfill, rule=None)
+    agent.store(110, Lane.backfill, rule=None)
     agent.store(2)
     await agent.nudge(urgent=True)
     await agent.settled()
-    agent.store(260, Lane.backfill, rule=None)
+    agent.store(110, Lane.backfill, rule=None)
     with agent.held_at("learned") as reached:
         await agent.nudge(urgent=True)
         await reached()
@@ -73,8 +73,8 @@ async def test_live_runs_go_before_backfill_even_in_the_middle_of_it(agent):
     await agent.settled()
 
     assert [summary(cycle).split(": ")[1] for cycle in await agent.cycles()] == [
-        *("2 live runs", "250 backfill runs", "10 backfill runs"),
-        *("250 backfill runs", "1 live run", "10 backfill runs"),
+        *("2 live runs", "100 backfill runs", "10 backfill runs"),
+        *("100 backfill runs", "1 live run", "10 backfill runs"),
     ]
 
 

@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
 from afterwit.models.fields import clean_text
+from afterwit.retrieval.embedder import EmbedderUnavailableError
 from afterwit.service import errors
 from afterwit.store.database import DatabaseUnavailableError
 
@@ -21,6 +22,7 @@ STATUSES: dict[type[Exception], int] = {
     errors.OverBudgetError: 429,
     errors.UnavailableError: 503,
     DatabaseUnavailableError: 503,
+    EmbedderUnavailableError: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "3600"}, 503: {"Retry-After": "30"}}
 _MAX_REPORTED = 20

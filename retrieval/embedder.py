@@ -1,9 +1,8 @@
-"""Turns text into unit vectors."""
+"""What turns text into unit vectors, and the embedder that needs no model."""
 
-import logging
+import hashlib
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -12,10 +11,11 @@ from afterwit.learning.words import terms
 from afterwit.store.scopes import Searchable
 from afterwit.store.types import Vector
 
-logger = logging.getLogger(__name__)
+_HASHED_SIZE = 1024
 
-_MAX_TOKENS = 256
-_MAX_CHARACTERS = 16 * _MAX_TOKENS
+
+class EmbedderUnavailableError(Exception):
+    """The embedding server gave no usable answer in time. The message quotes nothing that it sent."""
 
 
 class Embedder(Protocol):
@@ -27,37 +27,13 @@ class Embedder(Protocol):
         """One row for each text."""
 
 
-class OnnxEmbedder:
-    """A sentence encoder from the Hugging Face hub, downloaded once and run on this machine."""
+class WordsOnlyEmbedder:
+    """For a deployment with no embedding model: texts are close exactly when they share terms."""
 
-    def __init__(self, cache: Path, repository: str, file: str) -> None:
-        import onnxruntime
-        from tokenizers import Tokenizer, Truncation
-
-        self.model = f"{repository}/{file}"
-        tokenizer = Tokenizer.from_file(_fetch(cache, repository, "tokenizer.json"))
-        tokenizer.padding = None
-        tokenizer.truncation = Truncation(_MAX_TOKENS)
-        self._tokenizer = tokenizer.compile()
-        options = onnxruntime.SessionOptions()
-        # Requests already run side by side; threads within one would only compete with them.
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(_fetch(cache, repository, file), options)
-        self._inputs = [tensor.name for tensor in self._session.get_inputs()]
+    model = "none"
 
     def embed(self, texts: Sequence[str]) -> Vector:
-        # One at a time: a quantized model's output depends on the rest of its batch.
-        return np.stack([self._embed_one(text) for text in texts])
-
-    def _embed_one(self, text: str) -> Vector:
-        ids = np.array([self._tokenizer.encode(text[:_MAX_CHARACTERS]).ids], dtype=np.int64)
-        tensors = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-        }
-        states = self._session.run(None, {name: tensors[name] for name in self._inputs})[0]
-        return unit(states[0].mean(axis=0))
+        return np.stack([hashed_terms(text, _HASHED_SIZE) for text in texts])
 
 
 class RememberingEmbedder:
@@ -69,7 +45,7 @@ class RememberingEmbedder:
         @lru_cache(size)
         def embed_one(text: str) -> Vector:
             on_work()
-            return embedder.embed([text])[0]  # type: ignore[no-any-return]
+            return embedder.embed([text])[0]
 
         self._embed_one = embed_one
 
@@ -81,18 +57,24 @@ def unit(vector: Vector) -> Vector:
     return vector / max(float(np.linalg.norm(vector)), 1e-9)
 
 
+def hashed_terms(text: str, size: int) -> Vector:
+    """The sum of a fixed random direction for each term."""
+    distinct = set(terms(text))
+    noise = b"".join(hashlib.shake_128(term.encode()).digest(-(-size // 8)) for term in distinct)
+    bits = np.unpackbits(np.frombuffer(noise, np.uint8).reshape(len(distinct), -(-size // 8)), axis=1)[
+        :, :size
+    ]
+    # With no terms at all it is one fixed direction, since a zero vector has no distance to anything.
+    return unit(
+        (2 * bits.sum(axis=0, dtype=np.float32) - len(distinct)) if distinct else np.ones(size, np.float32)
+    )
+
+
 def searchable(embedder: Embedder, texts: Sequence[str]) -> list[Searchable]:
-    if not texts:
-        return []
-    vectors = embedder.embed(texts)
-    return [Searchable(" ".join(terms(t)), v, embedder.model) for t, v in zip(texts, vectors, strict=True)]
-
-
-def _fetch(cache: Path, repository: str, file: str) -> str:
-    folder = cache / "models" / repository
-    if not (folder / file).exists():
-        from huggingface_hub import hf_hub_download
-
-        logger.info("Downloading %s of %s (first start only)", file, repository)
-        hf_hub_download(repository, file, local_dir=folder)
-    return str(folder / file)
+    """If the embedder is down the rows are found by their words, until `Reembed` gives them vectors."""
+    words = [" ".join(terms(text)) for text in texts]
+    try:
+        vectors = list(embedder.embed(texts)) if texts else []
+    except EmbedderUnavailableError:
+        return [Searchable(each, None, None) for each in words]
+    return [Searchable(each, vector, embedder.model) for each, vector in zip(words, vectors, strict=True)]

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from afterwit.models import MemoryKind
 from afterwit.retrieval.overlay import NO_PACK, Overlay
 from afterwit.retrieval.shelf import Shelf
+from afterwit.retrieval.timeline import Timeline
 from afterwit.store import memories, packs, scopes, skills, topics
 from afterwit.store.database import Tx
 from afterwit.store.memories import StoredMemory
@@ -32,12 +33,14 @@ class ScopeIndex:
 
     def _clear(self) -> None:
         self._version = 0
-        self.memories = Shelf[StoredMemory](self._embedding_model)
-        self.skills = Shelf[StoredSkill](self._embedding_model)
-        self.topics = Shelf[Topic](self._embedding_model)
+        self._timeline = Timeline()
+        self.memories: Shelf[StoredMemory] = Shelf(self._embedding_model, self._timeline)
+        self.skills: Shelf[StoredSkill] = Shelf(self._embedding_model)
+        self.topics: Shelf[Topic] = Shelf(self._embedding_model)
         self.skill_names: set[str] = set()
-        # Preferences and filed lessons, which can be served whatever their own text scores.
-        self.standing: dict[str, StoredMemory] = {}
+        # Preferences, and lessons by their topic, which can be served whatever their own text scores.
+        self.preferences: dict[str, StoredMemory] = {}
+        self.lessons: dict[str, set[str]] = {}
         self.has_skill_topics = False
 
     def __len__(self) -> int:
@@ -52,13 +55,21 @@ class ScopeIndex:
             return
         if self._version < version.purged_at:
             self._clear()
-        changed = self.memories.put(memories.changed_since(tx, self.key, self._version))
-        self.standing |= {m.id: m for m in changed if m.topic_id or m.kind == MemoryKind.preference}
+        for page in memories.changed_since(tx, self.key, self._version):
+            self.memories.put(page)
+            for memory, searchable in page:
+                self._timeline.put(self.memories.slots[memory.id], memory, searchable.terms)
+                if memory.kind == MemoryKind.preference:
+                    self.preferences[memory.id] = memory
+                if memory.topic_id:
+                    self.lessons.setdefault(memory.topic_id, set()).add(memory.id)
         if self.key.user_id == EVERYONE:
-            changed_skills = self.skills.put(skills.changed_since(tx, self.key.agent_id, self._version))
-            self.skill_names |= {skill.name for skill in changed_skills}
-            changed_topics = self.topics.put(topics.changed_since(tx, self.key.agent_id, self._version))
-            self.has_skill_topics |= any(topic.skill_id for topic in changed_topics)
+            changed_skills = list(skills.changed_since(tx, self.key.agent_id, self._version))
+            self.skills.put(changed_skills)
+            self.skill_names |= {skill.name for skill, _ in changed_skills}
+            changed_topics = list(topics.changed_since(tx, self.key.agent_id, self._version))
+            self.topics.put(changed_topics)
+            self.has_skill_topics |= any(topic.skill_id for topic, _ in changed_topics)
         self._version = version.current
 
 

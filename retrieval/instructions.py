@@ -1,6 +1,7 @@
 """Writes what recall found as text for an agent's prompt. Equal findings give equal text."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 
@@ -26,7 +27,18 @@ def render(found: Selection) -> str:
     if memories := [each for each in found.memories if f"; {each.content}; " not in f"; {found.profile}; "]:
         newest_first = sorted(memories, key=lambda each: (each.memories[0].valid_from, each.id), reverse=True)
         blocks.append("\n".join(("## Memory", _MEMORY_GUIDANCE, *map(_memory, newest_first))))
+    left_out = [f"the skill {each.skill.name}" for each in _by_name(found.skills_left_out)]
+    if found.memories_left_out:
+        left_out.append(f"{found.memories_left_out} memor{'y' if found.memories_left_out == 1 else 'ies'}")
+    if left_out:
+        advice = " Load a skill with the skill_view tool." if found.skills_left_out else ""
+        blocks.append(f"(Left out for length: {', '.join(left_out)}.{advice})")
     return "\n\n".join(blocks)
+
+
+def estimate_tokens(text: str) -> int:
+    """A little more than most tokenizers count, in any script."""
+    return math.ceil(len(text.encode()) / 3.5)
 
 
 def _skill(shown: ShownSkill) -> str:

@@ -1,16 +1,18 @@
 """Chooses what a recall serves from what the scorer found."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from afterwit.learning.words import normalized
 from afterwit.models import MemoryKind
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.retrieval.index import ScopeIndex
 from afterwit.retrieval.overlay import NO_PACK
+from afterwit.retrieval.query import Query
 from afterwit.retrieval.ranking import Pick, Ranking
-from afterwit.retrieval.scorer import Query, Scores
+from afterwit.retrieval.scorer import Match, Scores
 from afterwit.retrieval.shown import Selection, ShownMemory, ShownSkill
 from afterwit.retrieval.topic_matching import matching_topics
 from afterwit.store.memories import StoredMemory
@@ -23,7 +25,10 @@ _PLAUSIBLE_SKILL = 0.1
 _SHARE_OF_BEST = 0.4
 _OFF_TOPIC_SKILL = 0.35
 _LISTED_SKILLS = 10
-_RELEVANT_MEMORY = 0.28
+_RELEVANT_MEMORY = 0.22
+_CHANCE_PER_TENFOLD = 0.055
+_PLAUSIBLE_MEMORY = 0.2
+_FEW_PREFERENCES = 40
 _OFF_TOPIC_LESSON = 0.7
 _SPARE_CONTENDERS = 8
 """Beyond the places to fill, since a boost can reorder the last of them."""
@@ -40,6 +45,7 @@ class Selector:
         self._parts = self._overlay.parts_like(query.vector)
         self._topics = matching_topics(query, indexes)
         self._called_for: set[str] = set()
+        self._relevant: set[str] = set()
 
     def select(self, max_skills: int, max_memories: int) -> Selection:
         skills, memories = self._rank_skills(max_skills), self._rank_memories(max_memories)
@@ -48,7 +54,7 @@ class Selector:
         for pick in picks:
             for partner_id, share in self._overlay.partners(pick.match.item.id, self._moment):
                 if any(
-                    each.lift(partner_id, "connection", share * pick.match.score)
+                    each.lift(partner_id, "connection", share * min(pick.match.score, 1.0))
                     for each in (skills, memories)
                 ):
                     self._called_for.add(partner_id)
@@ -57,9 +63,10 @@ class Selector:
         return Selection(
             skills=[ShownSkill.of(pick, self._overlay) for pick in served],
             listed=[ShownSkill.listed(pick) for pick in rest[:_LISTED_SKILLS]],
-            memories=_chosen(memories.picks(), max_memories),
+            memories=self._chosen(memories.picks(), max_memories),
             topic_id=self._topics[0].item.id if self._topics else None,
             profile=self._profile(),
+            is_degraded=self._query.is_degraded,
         )
 
     def _rank_skills(self, limit: int) -> Ranking[StoredSkill]:
@@ -72,10 +79,7 @@ class Selector:
         admitted = (match for match in plausible if ranking.admits(match.item))
         on_merit = (match for match in admitted if not match.item.topic_id or match.score >= _OFF_TOPIC_SKILL)
         leaders = list(islice(on_merit, limit + _LISTED_SKILLS))
-        if any(
-            m.score >= _RELEVANT_BY_ROUTER or m.score - m.parts.get("router", 0) >= _RELEVANT_SKILL
-            for m in leaders
-        ):
+        if any(m.score >= _RELEVANT_BY_ROUTER or m.relevance >= _RELEVANT_SKILL for m in leaders):
             ranking.enter(leaders)
         for topic in self._topics:
             if topic.item.skill_id and ranking.lift(topic.item.skill_id, "topic", topic.score):
@@ -107,41 +111,59 @@ class Selector:
         ranking = Ranking(
             scores, self._overlay, self._parts, lambda each: each.holds_at(self._moment), self._moment
         )
-        relevant = takewhile(lambda match: match.score >= _RELEVANT_MEMORY, scores.best_first())
-        admitted = (match for match in relevant if ranking.admits(match.item))
-        on_merit = (m for m in admitted if not m.item.topic_id or m.score >= _OFF_TOPIC_LESSON)
-        ranking.enter(islice(on_merit, limit + _SPARE_CONTENDERS))
-        topics = {topic.item.id: topic.score for topic in self._topics}
-        for memory in (each for index in self._indexes for each in index.standing.values()):
-            if memory.topic_id in topics:
-                ranking.lift(memory.id, "topic", topics[memory.topic_id])
-            elif memory.kind == MemoryKind.preference:
-                ranking.lift(memory.id, "preference", 0.0)
+        # The more memories there are, the better the best of them matches by chance.
+        if scores.best_relevance() >= _RELEVANT_MEMORY + _CHANCE_PER_TENFOLD * math.log10(
+            max(1, scores.rows)
+        ):
+            admitted = (match for match in scores.best_first(_PLAUSIBLE_MEMORY) if ranking.admits(match.item))
+            on_merit = (
+                match for match in admitted if not match.item.topic_id or match.relevance >= _OFF_TOPIC_LESSON
+            )
+            contenders = list(islice(on_merit, limit + _SPARE_CONTENDERS))
+            ranking.enter(contenders)
+            self._relevant |= {match.item.id for match in contenders}
+        for topic in self._topics:
+            for index in self._indexes:
+                for memory_id in index.lessons.get(topic.item.id, ()):
+                    ranking.lift(memory_id, "topic", topic.score)
+                    self._called_for.add(memory_id)
+        ranking.enter(
+            islice((match for match in self._preferences(scores) if ranking.admits(match.item)), limit)
+        )
         return ranking
+
+    def _preferences(self, scores: Scores[StoredMemory]) -> Iterable[Match[StoredMemory]]:
+        """Best first."""
+        ids = [memory_id for index in self._indexes for memory_id in index.preferences]
+        if len(ids) > _FEW_PREFERENCES:
+            return (match for match in scores.best_first() if match.item.kind == MemoryKind.preference)
+        return sorted(filter(None, map(scores.of, ids)), key=lambda match: -match.score)
+
+    def _chosen(self, picks: Sequence[Pick[StoredMemory]], limit: int) -> list[ShownMemory]:
+        """Preferences have up to half of the places whatever the query, and lessons for this task most of the rest."""
+        preferences = [pick for pick in picks if pick.match.item.kind == MemoryKind.preference]
+        reserved = preferences[: max(1, limit // 2)]
+        called_for = [
+            pick for pick in picks if pick.match.item.topic_id and pick.match.item.id in self._called_for
+        ]
+        reserved += called_for[: max(1, limit * 3 // 4 - len(reserved))]
+        rest = (
+            p
+            for p in picks
+            if p.match.item.kind != MemoryKind.preference or p.match.item.id in self._relevant
+        )
+        chosen: dict[str, ShownMemory] = {}
+        for pick in chain(reserved, rest):
+            if len(chosen) == limit:
+                break
+            shown = ShownMemory.of(pick)
+            chosen.setdefault(normalized(shown.content), shown)
+        return sorted(chosen.values(), key=lambda memory: (-memory.score, memory.id))
 
     def _profile(self) -> str | None:
         """Only a card that was built from exactly the preferences that hold: never a stale one."""
         user = self._indexes[-1] if self._indexes else None
         if user is None or user.profile is None or user.profile.built_at > self._moment:
             return None
-        holding = (
-            m.id
-            for m in user.standing.values()
-            if m.kind == MemoryKind.preference and m.holds_at(self._moment)
-        )
-        return user.profile.card or None if sorted(holding) == user.profile.memory_ids else None
-
-
-def _chosen(picks: Sequence[Pick[StoredMemory]], limit: int) -> list[ShownMemory]:
-    """Preferences have up to half of the places whatever the query; the rest go by score."""
-    preferences = [pick for pick in picks if pick.match.item.kind == MemoryKind.preference]
-    relevant = (
-        p for p in picks if p.match.item.kind != MemoryKind.preference or p.match.score >= _RELEVANT_MEMORY
-    )
-    chosen: dict[str, ShownMemory] = {}
-    for pick in (*preferences[: max(1, limit // 2)], *relevant):
-        if len(chosen) == limit:
-            break
-        shown = ShownMemory.of(pick)
-        chosen.setdefault(normalized(shown.content), shown)
-    return sorted(chosen.values(), key=lambda memory: (-memory.score, memory.id))
+        holding = sorted(memory.id for memory in user.preferences.values() if memory.holds_at(self._moment))
+        return user.profile.card or None if holding == user.profile.memory_ids else None

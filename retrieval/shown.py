@@ -71,6 +71,9 @@ class Selection:
     memories: list[ShownMemory]
     topic_id: str | None
     profile: str | None
+    is_degraded: bool
+    skills_left_out: Sequence[ShownSkill] = ()
+    memories_left_out: int = 0
 
 
 def _chosen_text(memory: StoredMemory, pick: Pick[StoredMemory]) -> str:

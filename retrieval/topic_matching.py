@@ -1,10 +1,11 @@
 """Which kinds of task a query is of."""
 
 from collections.abc import Sequence
-from itertools import islice, takewhile
+from itertools import islice
 
 from afterwit.retrieval.index import ScopeIndex
-from afterwit.retrieval.scorer import Match, Query, Scores
+from afterwit.retrieval.query import Query
+from afterwit.retrieval.scorer import Match, Scores
 from afterwit.store.topics import Topic
 
 _FLOOR = 0.22
@@ -19,12 +20,10 @@ def matching_topics(query: Query, indexes: Sequence[ScopeIndex]) -> list[Match[T
     agent = next((index for index in indexes if len(index.topics)), None)
     if agent is None:
         return []
-    shelf, own = agent.topics, {memory.topic_id for index in indexes for memory in index.standing.values()}
-    if not (agent.has_skill_topics or own - {None}):
+    shelf, own = agent.topics, {topic_id for index in indexes for topic_id in index.lessons}
+    if not (agent.has_skill_topics or own):
         return []
-    relevant = takewhile(
-        lambda match: match.score >= _FLOOR, Scores(query.for_topics(), [shelf]).best_first()
-    )
+    relevant = Scores(query.for_topics(), [shelf]).best_first(_FLOOR)
     matches = list(
         islice((match for match in relevant if match.item.skill_id or match.item.id in own), _MOST)
     )

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 
-from afterwit.retrieval.embedder import OnnxEmbedder
+from afterwit.runtime.embedders import hurried_embedder, load_embedder
 from afterwit.runtime.errors import StartupError
 from afterwit.runtime.language_model import language_model
 from afterwit.runtime.settings import Settings
@@ -19,8 +19,6 @@ from afterwit.store.database import Database
 from afterwit.store.migrations import migrate
 from afterwit.workflows.failures import DATA_CONVERTER
 from afterwit.workflows.registry import prepare_namespace
-
-_EMBEDDER = ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
 
 
 @dataclass(frozen=True)
@@ -70,22 +68,17 @@ def open_services(settings: Settings, parents_temporal: LocalTemporal | None = N
         try:
             with ThreadPoolExecutor() as threads:
                 temporal, database = threads.submit(start_temporal), threads.submit(start_database)
-                embedder = _load_embedder(settings)
+                embedder = load_embedder(settings)
             services = Services(
-                Core(database.result(), embedder, language_model(settings, database.result())),
+                Core(
+                    database.result(),
+                    embedder,
+                    language_model(settings, database.result()),
+                    hurried_embedder(settings),
+                ),
                 settings,
                 temporal.result(),
             )
         except StackError as error:
             raise StartupError(str(error)) from error
         yield services
-
-
-def _load_embedder(settings: Settings) -> OnnxEmbedder:
-    try:
-        return OnnxEmbedder(settings.cache, *_EMBEDDER)
-    except Exception as error:
-        raise StartupError(
-            f"The embedding model {_EMBEDDER[0]} could not be loaded into {settings.cache}; "
-            f"the first start downloads it from Hugging Face. {error}"
-        ) from error

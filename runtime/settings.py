@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
+from pydantic import AliasChoices, Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from afterwit.home import default_cache, default_home
@@ -40,6 +40,15 @@ class Settings(BaseSettings):
     """The largest request body, before and after gzip."""
     worker_enabled: bool = True
     """Whether `afterwit serve` also runs a worker."""
+
+    embeddings_model: str | None = None
+    """A Hugging Face repository or a folder with an ONNX model, the server's model, or `none`."""
+    embeddings_file: str | None = None
+    embeddings_url: HttpUrl | None = None
+    """A server with a `/v1/embeddings` route."""
+    embeddings_api_key: SecretStr | None = None
+    embeddings_deadline_seconds: float = Field(default=0.75, gt=0)
+    """How long a recall waits for that server before it goes by words alone."""
 
     llm_provider: Literal["anthropic", "openai_compatible", "none"] = "anthropic"
     """Claude is used only if its key is set."""

@@ -17,6 +17,7 @@ from temporalio.worker import Worker
 from afterwit.activities.consulting import SLOTS, ConsultingActivities
 from afterwit.activities.learning import LearningActivities
 from afterwit.activities.packs import PackActivities
+from afterwit.activities.reembedding import ReembeddingActivities
 from afterwit.runtime.logs import configure_logging
 from afterwit.runtime.services import Services, open_services
 from afterwit.runtime.settings import Settings, load_settings
@@ -91,7 +92,11 @@ async def _poll(services: Services, stop: asyncio.Event) -> None:
                 task_queue=TASK_QUEUE,
                 workflows=WORKFLOWS,
                 workflow_runner=RUNNER,
-                activities=[*LearningActivities(services.core).all(), *PackActivities(services.core).all()],
+                activities=[
+                    *LearningActivities(services.core).all(),
+                    *PackActivities(services.core).all(),
+                    *ReembeddingActivities(services.core).all(),
+                ],
                 activity_executor=threads,
                 max_concurrent_activities=_ACTIVITY_SLOTS,
                 max_cached_workflows=200,

@@ -15,7 +15,18 @@ from afterwit.models import (
 )
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
-from afterwit.store import agents, consultations, episodes, memories, packs, scopes, skills, teaching, usage
+from afterwit.store import (
+    agents,
+    consultations,
+    embeddings,
+    episodes,
+    memories,
+    packs,
+    scopes,
+    skills,
+    teaching,
+    usage,
+)
 from afterwit.store.database import Tx
 
 _COUNTED_AT_MOST = 10_000
@@ -127,6 +138,7 @@ def _runtime(core: Core, tx: Tx, agent_id: str) -> AgentRuntime:
     )
     agent = agents.get(tx, agent_id)
     pending.pack = agent.is_pack_due
+    pending.embeddings = embeddings.count_stale(tx, agent_id, core.embedder.model)
     active = packs.manifest(tx, agent_id, scopes.active_pack_id(tx, agent_id))
     active = active or fast_boot(agent_id, core.embedder.model).manifest
     runtime = AgentRuntime(

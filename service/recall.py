@@ -1,11 +1,12 @@
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from afterwit.learning.redaction import redact
 from afterwit.learning.skill_document import outline, parse
-from afterwit.models import BulletRef, MemoryRef, RecallRequest, RecallResponse, SkillRef
-from afterwit.retrieval.instructions import render
-from afterwit.retrieval.scorer import Query
+from afterwit.models import BulletRef, Explanation, MemoryRef, RecallRequest, RecallResponse, SkillRef
+from afterwit.retrieval.budget import DEFAULT_TOKENS, within_budget
+from afterwit.retrieval.query import Query
 from afterwit.retrieval.selection import Selector
 from afterwit.retrieval.shown import Selection, ShownMemory, ShownRule, ShownSkill
 from afterwit.service.access import Caller
@@ -22,25 +23,29 @@ DEFAULT_MEMORIES = 8
 
 def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse:
     text = redact(request.query)
-    found = find(core, caller, request, text)
-    recall_id = new_id("rec")
+    max_tokens = DEFAULT_TOKENS if request.max_tokens is None else request.max_tokens
+    found, instructions = within_budget(find(core, caller, request, text), max_tokens)
+    recall_id, explain = new_id("rec"), request.explain
     with core.database.autocommit(caller.tenant_id) as tx:
         recalls.log(
             tx, recall_id, ScopeKey.of(request.scope.agent_id, request.scope.user_id), text, _served(found)
         )
     return RecallResponse(
         recall_id=recall_id,
-        instructions=render(found),
-        skills=[_skill_ref(shown, with_rules=True) for shown in found.skills],
-        skill_index=[_skill_ref(shown, with_rules=False) for shown in found.listed],
-        memories=[_memory_ref(shown) for shown in found.memories],
+        instructions=instructions,
+        skills=[_skill_ref(shown, explain, with_rules=True) for shown in found.skills],
+        skill_index=[
+            _skill_ref(shown, explain, with_rules=False) for shown in (*found.skills_left_out, *found.listed)
+        ],
+        memories=[_memory_ref(shown, explain) for shown in found.memories],
         profile=found.profile,
+        degraded=found.is_degraded,
     )
 
 
 def find(core: Core, caller: Caller, request: RecallRequest, redacted_query: str) -> Selection:
     """What a recall would serve. Finding it counts as no use of it."""
-    query = Query.of(redacted_query, core.embedder)
+    query = Query.of(redacted_query, core.hurried_embedder, request.as_of)
     with core.database.autocommit(caller.tenant_id) as tx:
         with core.indexes.visible_from(
             tx, ScopeKey.of(request.scope.agent_id, request.scope.user_id)
@@ -57,6 +62,13 @@ def find(core: Core, caller: Caller, request: RecallRequest, redacted_query: str
                 skills=[_as_of(tx, shown, request.as_of) for shown in found.skills],
                 listed=[replace(_as_of(tx, shown, request.as_of), rules=()) for shown in found.listed],
             )
+    if (least := request.min_score) is not None:
+        found = replace(
+            found,
+            skills=[shown for shown in found.skills if round(shown.score, 4) >= least],
+            listed=[shown for shown in found.listed if round(shown.score, 4) >= least],
+            memories=[shown for shown in found.memories if round(shown.score, 4) >= least],
+        )
     return found if request.include_profile and request.max_memories != 0 else replace(found, profile=None)
 
 
@@ -79,10 +91,15 @@ def _served(found: Selection) -> Served:
         for each in shown.rules:
             rule_ids.setdefault(each.skill_id, []).append(each.rule.id)
     memory_ids = [memory.id for shown in found.memories for memory in shown.memories]
-    return Served(rule_ids, [shown.id for shown in found.listed], memory_ids, found.topic_id)
+    return Served(
+        rule_ids,
+        [shown.skill.id for shown in (*found.skills_left_out, *found.listed)],
+        memory_ids,
+        found.topic_id,
+    )
 
 
-def _skill_ref(shown: ShownSkill, *, with_rules: bool) -> SkillRef:
+def _skill_ref(shown: ShownSkill, explain: bool, *, with_rules: bool) -> SkillRef:
     rules = (each.rule for each in shown.rules)
     return SkillRef(
         id=shown.id,
@@ -93,15 +110,27 @@ def _skill_ref(shown: ShownSkill, *, with_rules: bool) -> SkillRef:
         bullets=[BulletRef(id=r.id, section=r.section, content=r.content) for r in rules]
         if with_rules
         else None,
+        partial=with_rules and bool(shown.left_out),
+        explain=_explanation(shown.parts, (rule.sources for rule in shown.skill.rules)) if explain else None,
     )
 
 
-def _memory_ref(shown: ShownMemory) -> MemoryRef:
-    memory = shown.memories[0]
+def _memory_ref(shown: ShownMemory, explain: bool) -> MemoryRef:
+    sources = (
+        [m.provenance.path] if m.provenance and m.provenance.path else m.sources for m in shown.memories
+    )
     return MemoryRef(
         id=shown.id,
-        kind=memory.kind,
+        kind=shown.memories[0].kind,
         content=shown.content,
         score=round(shown.score, 4),
-        valid_from=memory.valid_from,
+        valid_from=shown.memories[0].valid_from,
+        explain=_explanation(shown.parts, sources) if explain else None,
+    )
+
+
+def _explanation(parts: Mapping[str, float], sources: Iterable[Sequence[str]]) -> Explanation:
+    return Explanation(
+        parts={name: round(amount, 4) for name, amount in parts.items() if amount},
+        sources=list(dict.fromkeys(source for each in sources for source in each)),
     )

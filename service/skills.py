@@ -19,6 +19,7 @@ from afterwit.learning.skill_document import (
 from afterwit.learning.skill_document.values import LINE_END
 from afterwit.learning.words import terms
 from afterwit.models import Bullet, BulletIn, Skill, SkillChange, SkillIn
+from afterwit.retrieval.embedder import searchable
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.errors import BadRequestError, NotFoundError
@@ -27,7 +28,7 @@ from afterwit.store.database import Tx
 from afterwit.store.evidence import Tally
 from afterwit.store.ids import new_id
 from afterwit.store.records import StoredRule
-from afterwit.store.scopes import ScopeKey, Searchable
+from afterwit.store.scopes import ScopeKey
 from afterwit.store.skills import Status, StoredSkill
 
 _MAX_KEYWORDS = 5
@@ -89,7 +90,7 @@ def save_version(core: Core, tx: Tx, skill: StoredSkill, revision: int, *, sourc
     details = (text for rule in skill.rules for text in (rule.content, rule.issue, *rule.keywords))
     # The heading says when to use a skill, so its words count double.
     words = terms(" ".join((skill.heading, skill.heading, *skill.tags, *details)))
-    indexed = Searchable(" ".join(words), core.embedder.embed([skill.heading])[0], core.embedder.model)
+    indexed = replace(searchable(core.hurried_embedder, [skill.heading])[0], terms=" ".join(words))
     return skills.put_version(tx, skill, indexed, revision, source=source, actor=actor)
 
 

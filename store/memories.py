@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, exists, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, bindparam, exists, func, insert, or_, select, tuple_, update
 
 from afterwit.models import MemoryKind
 from afterwit.store.database import Tx
@@ -47,6 +47,14 @@ class StoredMemory:
 
 _FIELDS = tuple(StoredMemory.__dataclass_fields__)
 _COLUMNS = tuple(memories.c[name] for name in _FIELDS)
+_PAGE = 2000
+_CHANGED = (
+    select(*_COLUMNS, memories.c.terms, memories.c.embedding, memories.c.embedding_model, memories.c.revision)
+    .where(*(memories.c[name] == bindparam(name) for name in ("tenant_id", "agent_id", "user_id")))
+    .where(tuple_(memories.c.revision, memories.c.id) > tuple_(bindparam("revision"), bindparam("id")))
+    .order_by(memories.c.revision, memories.c.id)
+    .limit(_PAGE)
+)
 
 
 def add(tx: Tx, batch: Sequence[tuple[StoredMemory, Searchable]], revision: int) -> None:
@@ -159,12 +167,14 @@ def count_current(tx: Tx, agent_id: str) -> int:
     ).scalar_one()
 
 
-def changed_since(tx: Tx, scope: ScopeKey, revision: int) -> Iterator[tuple[StoredMemory, Searchable]]:
-    query = select(*_COLUMNS, memories.c.terms, memories.c.embedding, memories.c.embedding_model).where(
-        tx.owns(memories), _in_scope(scope), memories.c.revision > revision
-    )
-    for row in tx.connection.execute(query.order_by(memories.c.id)):
-        yield StoredMemory(*row[:-3]), Searchable(*row[-3:])
+def changed_since(tx: Tx, scope: ScopeKey, revision: int) -> Iterator[list[tuple[StoredMemory, Searchable]]]:
+    """In pages, so that loading a large scope needs little more memory than holding it."""
+    position = {"tenant_id": tx.tenant_id, **scope._asdict(), "revision": revision + 1, "id": ""}
+    while rows := tx.connection.execute(_CHANGED, position).all():
+        yield [(StoredMemory(*row[:-4]), Searchable(*row[-4:-1])) for row in rows]
+        if len(rows) < _PAGE:
+            return
+        position |= {"revision": rows[-1].revision, "id": rows[-1].id}
 
 
 def _in_scope(scope: ScopeKey) -> ColumnElement[bool]:

@@ -280,6 +280,7 @@ skills = Table(
     _now("created_at"),
     _now("updated_at"),
     Index("skills_by_name", "tenant_id", "agent_id", "name", unique=True),
+    Index("skills_by_embedder", "embedding_model"),
     Index("skills_by_revision", "tenant_id", "agent_id", "revision"),
 )
 
@@ -320,6 +321,8 @@ examples = Table(
     Column("lessons", Text, nullable=False),
     Column("task_embedding", Embedding),
     Column("lessons_embedding", Embedding),
+    Column("embedding_model", Text, nullable=False),
+    Index("examples_by_embedder", "embedding_model"),
     Index("examples_by_episode", "episode_id"),
 )
 
@@ -368,7 +371,8 @@ memories = Table(
         unique=True,
         postgresql_where=CURRENT,
     ),
-    Index("memories_by_revision", "tenant_id", "agent_id", "user_id", "revision"),
+    Index("memories_by_revision", "tenant_id", "agent_id", "user_id", "revision", "id"),
+    Index("memories_by_embedder", "embedding_model"),
     Index(
         "memories_awaiting_model", "tenant_id", "agent_id", "attempts", "id", postgresql_where=AWAITS_MODEL
     ),

@@ -69,8 +69,11 @@ def similarities(tx: Tx, agent_id: str, to: Searchable, *, also: Collection[str]
     return dict.fromkeys(also, 0.0) | {topic_id: similarity for topic_id, similarity in rows}  # noqa: C416
 
 
-def put_example(tx: Tx, topic_id: str, episode_id: str, example: Example, meaning: Meaning) -> None:
+def put_example(
+    tx: Tx, topic_id: str, episode_id: str, example: Example, meaning: Meaning, model: str
+) -> None:
     values = {
+        "embedding_model": model,
         "gist": example.gist,
         "lessons": example.lessons,
         "task_embedding": meaning.task,
@@ -87,13 +90,16 @@ def put_example(tx: Tx, topic_id: str, episode_id: str, example: Example, meanin
     tx.connection.execute(statement.on_conflict_do_update(constraint=examples.primary_key, set_=replacement))
 
 
-def newest_examples(tx: Tx, topic_id: str) -> list[tuple[Example, Meaning]]:
+def newest_examples(tx: Tx, topic_id: str, model: str | None = None) -> list[tuple[Example, Meaning]]:
+    """With their vectors, where `model` made them."""
     query = select(examples).where(tx.owns(examples), examples.c.topic_id == topic_id)
     rows = tx.connection.execute(query.order_by(examples.c.episode_id.desc()).limit(MAX_EXAMPLES)).all()
     return [
         (
             Example(row.gist, row.lessons, row.user_id or None),
-            Meaning(row.task_embedding, row.lessons_embedding),
+            Meaning(row.task_embedding, row.lessons_embedding)
+            if row.embedding_model == model
+            else Meaning(None, None),
         )
         for row in reversed(rows)
     ]

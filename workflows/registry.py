@@ -20,6 +20,7 @@ from afterwit.workflows.agent_learning import AgentLearning
 from afterwit.workflows.consulting import ReconcileWithModel, ReflectWithModel
 from afterwit.workflows.cycle import HarvestLabels, MaterializePack, ReconcileMemories, Reflect
 from afterwit.workflows.policies import AGENT, TASK_QUEUE, TENANT
+from afterwit.workflows.reembed import Reembed
 from afterwit.workflows.upkeep import Upkeep
 
 WORKFLOWS: list[type] = [
@@ -30,6 +31,7 @@ WORKFLOWS: list[type] = [
     ReflectWithModel,
     ReconcileWithModel,
     MaterializePack,
+    Reembed,
     Upkeep,
 ]
 # Our modules hold no state, and importing them again for every run would cost more than the run.

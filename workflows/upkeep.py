@@ -10,6 +10,7 @@ from afterwit.activities.learning import AgentRef, Counts, LearningActivities
 from afterwit.workflows.agent_learning import SUMMARY, AgentLearning
 from afterwit.workflows.policies import QUICK, priority, search_attributes
 from afterwit.workflows.progress import Progress
+from afterwit.workflows.reembed import reembed_if_due
 
 
 @workflow.defn
@@ -20,6 +21,7 @@ class Upkeep:
             LearningActivities.find_agents_with_work, summary="Find agents with runs that wait", **QUICK
         )
         await asyncio.gather(*map(_nudge, agents))
+        await reembed_if_due()
         return {"agents_nudged": len(agents)}
 
 

@@ -72,6 +72,17 @@ class RecallRequest(Request):
     max_memories: int | None = Field(default=None, ge=0, le=1000)
     as_of: Timestamp | None = None
     include_profile: bool = True
+    max_tokens: int | None = Field(default=None, ge=0, le=1_000_000)
+    """A budget for `instructions`; 4,000 by default."""
+    min_score: float | None = Field(default=None, allow_inf_nan=False)
+    explain: bool = False
+
+
+class Explanation(BaseModel):
+    parts: dict[str, float]
+    """They add up to the score."""
+    sources: list[str]
+    """The runs that taught it, or the file that it came from."""
 
 
 class BulletRef(BaseModel):
@@ -88,6 +99,9 @@ class SkillRef(BaseModel):
     score: float
     arm: Literal["incumbent", "candidate"] | None = None
     bullets: list[BulletRef] | None = None
+    partial: bool = False
+    """Some of its rules are not shown."""
+    explain: Explanation | None = None
 
 
 class MemoryRef(BaseModel):
@@ -96,6 +110,7 @@ class MemoryRef(BaseModel):
     content: str
     score: float
     valid_from: datetime
+    explain: Explanation | None = None
 
 
 class RecallResponse(BaseModel):
@@ -106,6 +121,8 @@ class RecallResponse(BaseModel):
     memories: list[MemoryRef]
     profile: str | None = None
     holdout: bool = False
+    degraded: bool = False
+    """The embedder did not answer in time, so only words were matched."""
 
 
 class Message(BaseModel):

@@ -166,6 +166,8 @@ class Pending(BaseModel):
     memories: int = 0
     """Those that the language model has yet to compare with their neighbours."""
     pack: bool = False
+    embeddings: int = 0
+    """Skills and memories that are found by words alone until they have a vector from the embedder in use."""
 
 
 class Failure(BaseModel):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from afterwit.llm.model import BudgetSpentError, LanguageModel
 from afterwit.llm.providers import BadReplyError, ModelUnavailableError
+from afterwit.retrieval.embedder import EmbedderUnavailableError
 from afterwit.service.core import Core
 from afterwit.store import agents, consultations
 from afterwit.store.database import DatabaseUnavailableError
@@ -57,7 +58,7 @@ def attempt(core: Core, batch: Batch, work: Work) -> Result:
         if is_last and (outage := probe(core, batch.tenant_id)).failure:
             return outage
         return _count(core, batch, error.reason)
-    except DatabaseUnavailableError:
+    except (DatabaseUnavailableError, EmbedderUnavailableError):
         raise
     except Exception as error:
         logger.error("Failed on %s:\n%s", batch.ids, "".join(traceback.format_tb(error.__traceback__)))

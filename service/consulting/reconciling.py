@@ -17,7 +17,8 @@ from afterwit.llm.providers import BadReplyError
 from afterwit.llm.questions import RECONCILE, Decision
 from afterwit.models import MemoryKind
 from afterwit.retrieval.embedder import searchable
-from afterwit.retrieval.scorer import Query, Scores
+from afterwit.retrieval.query import Query
+from afterwit.retrieval.scorer import Scores
 from afterwit.service.consulting.attempts import Batch, batches
 from afterwit.service.consulting.profiles import rebuild_profile
 from afterwit.service.core import Core
@@ -92,12 +93,12 @@ def _neighbours(core: Core, tenant_id: str, memory: StoredMemory) -> list[Stored
         scores = Scores(query, [index.memories for index in indexes if index.key == memory.scope])
         rivals = (
             match
-            for match in scores.best_first()
+            for match in scores.most_relevant()
             if match.item.id != memory.id
             and match.item.invalid_at is None
             and not (match.item.pattern or match.item.provenance)
         )
-        return [match.item for match in islice(rivals, _NEIGHBOURS) if match.score >= _NEIGHBOUR_FLOOR]
+        return [match.item for match in islice(rivals, _NEIGHBOURS) if match.relevance >= _NEIGHBOUR_FLOOR]
 
 
 def _checked(

@@ -150,6 +150,10 @@ def _add_example(
     meaning: Meaning,
     revision: int,
 ) -> None:
-    topics.put_example(tx, topic_id, episode.id, example, meaning)
-    examples, meanings = zip(*topics.newest_examples(tx, topic_id), strict=True)
+    topics.put_example(tx, topic_id, episode.id, example, meaning, core.embedder.model)
+    relocate_topic(core, tx, topic_id, revision)
+
+
+def relocate_topic(core: Core, tx: Tx, topic_id: str, revision: int) -> None:
+    examples, meanings = zip(*topics.newest_examples(tx, topic_id, core.embedder.model), strict=True)
     topics.change(tx, topic_id, **_place(core, *meanings, terms=search_terms(examples)).columns(revision))

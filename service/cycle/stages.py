@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from afterwit.models import Lane
+from afterwit.retrieval.embedder import EmbedderUnavailableError
 from afterwit.service.core import Core
 from afterwit.store import agents, episodes
 from afterwit.store.database import DatabaseUnavailableError, Tx
@@ -46,7 +47,7 @@ def advance(core: Core, step: Step, slice_: Slice) -> Iterator[Counter[str]]:
         batch = batches.pop(0)
         try:
             counts = _commit(core, step, slice_, batch)
-        except DatabaseUnavailableError:
+        except (DatabaseUnavailableError, EmbedderUnavailableError):
             raise
         except Exception as error:
             if len(batch) > 1:

@@ -11,8 +11,9 @@ from afterwit.learning.packs.files import BuiltPack, Training, assemble
 from afterwit.learning.packs.router import Trials, credited, quality, train
 from afterwit.learning.packs.structure import Structure, restructure
 from afterwit.models import BlockRecord, LabelEvent, OpCounts, WorkspaceSnapshot
-from afterwit.retrieval.embedder import Embedder
-from afterwit.retrieval.scorer import Query, Scores
+from afterwit.retrieval.embedder import Embedder, EmbedderUnavailableError
+from afterwit.retrieval.query import Query
+from afterwit.retrieval.scorer import Scores
 from afterwit.retrieval.shelf import Shelf
 from afterwit.store.scopes import Searchable
 from afterwit.store.types import Vector
@@ -120,6 +121,8 @@ def _trials(inputs: Inputs, events: Sequence[LabelEvent], embedder: Embedder) ->
         if block.kind == "skill"
     )
     queries = [Query.of(event.query, embedder).for_skills() for event in events]
+    if any(query.is_degraded for query in queries):
+        raise EmbedderUnavailableError("the embedding server failed")
     blank = np.zeros_like(inputs.block_vectors[0])
     return Trials(
         events,

@@ -146,13 +146,16 @@ def upgrade() -> None:
         postgresql_where=sa.text("consultation IN ('waiting', 'compared')"),
     )
     op.create_index("memories_by_agent", "memories", ["tenant_id", "agent_id", "id"])
+    op.create_index("memories_by_embedder", "memories", ["embedding_model"])
     op.create_index(
         "memories_by_pattern",
         "memories",
         ["pattern", "user_id"],
         postgresql_where=sa.text("pattern IS NOT NULL"),
     )
-    op.create_index("memories_by_revision", "memories", ["tenant_id", "agent_id", "user_id", "revision"])
+    op.create_index(
+        "memories_by_revision", "memories", ["tenant_id", "agent_id", "user_id", "revision", "id"]
+    )
     op.create_index(
         "memories_once",
         "memories",
@@ -242,6 +245,7 @@ def upgrade() -> None:
         sa.Column("updated_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("skills_pk")),
     )
+    op.create_index("skills_by_embedder", "skills", ["embedding_model"])
     op.create_index("skills_by_name", "skills", ["tenant_id", "agent_id", "name"], unique=True)
     op.create_index("skills_by_revision", "skills", ["tenant_id", "agent_id", "revision"])
     op.create_table(
@@ -322,6 +326,7 @@ def upgrade() -> None:
         sa.Column("lessons", sa.Text(), nullable=False),
         sa.Column("task_embedding", VECTOR(), nullable=True),
         sa.Column("lessons_embedding", VECTOR(), nullable=True),
+        sa.Column("embedding_model", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
             ["episode_id"], ["episodes.id"], name=op.f("examples_episode_id_fk"), ondelete="CASCADE"
         ),
@@ -330,6 +335,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("topic_id", "episode_id", name=op.f("examples_pk")),
     )
+    op.create_index("examples_by_embedder", "examples", ["embedding_model"])
     op.create_index("examples_by_episode", "examples", ["episode_id"])
     op.create_table(
         "findings",

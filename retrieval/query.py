@@ -1,0 +1,82 @@
+"""A query, read once for every index that it is put to."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Self
+
+from afterwit.learning.dates import Period, asks_when, periods_in
+from afterwit.learning.words import terms
+from afterwit.retrieval.embedder import Embedder, EmbedderUnavailableError
+from afterwit.retrieval.task_kinds import kind_of
+from afterwit.store.types import Vector
+
+_MAX_TERMS = 100
+_RAMBLING_CHARACTERS = 200
+_CHARACTERS_EMBEDDED = 600
+_SENTENCE = re.compile(r"[^.!?\n。？！]+[.!?。？！]*")
+
+
+@dataclass(frozen=True)
+class Query:
+    """A long query has several views: the whole, and the sentences most likely to be the real question.
+
+    A row is scored by the view that it matches best.
+    """
+
+    text: str
+    view_terms: Sequence[Sequence[str]]
+    vectors: Vector | None
+    """A row for each view; None if the query is empty or the embedder did not answer."""
+    embedder: Embedder
+    periods: Sequence[Period] = ()
+    asks_when: bool = False
+    is_degraded: bool = False
+    words_weight: float = 0.5
+
+    @classmethod
+    def of(cls, text: str, embedder: Embedder, now: datetime | None = None) -> Self:
+        views = [text, *_questions(text)] if len(text) > _RAMBLING_CHARACTERS else [text]
+        query = cls(
+            text,
+            [list(dict.fromkeys(terms(view[: 20 * _MAX_TERMS])))[:_MAX_TERMS] for view in views],
+            None,
+            embedder,
+            periods_in(views[-1], now or datetime.now(UTC)),
+            asks_when(views[-1]),
+        )
+        if not text.strip():
+            return query
+        try:
+            return replace(query, vectors=embedder.embed([view[:_CHARACTERS_EMBEDDED] for view in views]))
+        except EmbedderUnavailableError:
+            return replace(query, is_degraded=True, words_weight=1.0)
+
+    @property
+    def terms(self) -> Sequence[str]:
+        return self.view_terms[0]
+
+    @property
+    def vector(self) -> Vector | None:
+        return None if self.vectors is None else self.vectors[0]
+
+    def for_skills(self) -> Self:
+        return self if self.vectors is None else replace(self, words_weight=0.3)
+
+    def for_topics(self) -> Self:
+        """Tasks of different kinds share words freely, so words only break ties."""
+        if self.vectors is None:
+            return self
+        vectors = self.vectors.copy()
+        with suppress(EmbedderUnavailableError):
+            vectors[0] = kind_of(self.text[:_CHARACTERS_EMBEDDED], vectors[0], self.embedder)
+        return replace(self, vectors=vectors, words_weight=0.05)
+
+
+def _questions(text: str) -> list[str]:
+    """The last two questions or, failing that, the last sentence."""
+    sentences = [each.strip() for each in _SENTENCE.findall(text[-4000:]) if len(each.strip()) > 10]
+    chosen = [each for each in sentences if each.endswith(("?", "？"))][-2:] or sentences[-1:]
+    return [each for each in chosen if each != text.strip()]

@@ -1,0 +1,65 @@
+"""Any server with OpenAI's `/v1/embeddings` route."""
+
+import time
+from collections.abc import Sequence
+
+import httpx
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from afterwit.retrieval.embedder import EmbedderUnavailableError, unit
+from afterwit.store.types import Vector
+
+MAX_DIMENSIONS = 16_000
+"""pgvector's limit for a column."""
+_BATCH = 64
+_MAX_CHARACTERS = 8000
+_REST_SECONDS = 3.0
+
+
+class _Embedding(BaseModel):
+    index: int = 0
+    embedding: list[float]
+
+
+class _Reply(BaseModel):
+    data: list[_Embedding]
+
+
+class RemoteEmbedder:
+    """After a failure it rests for a moment, so that a stalled server costs one deadline, not one a request."""
+
+    def __init__(self, url: str, model: str, api_key: str | None, deadline_seconds: float) -> None:
+        self.model = model
+        path = httpx.URL(url).path.rstrip("/").removesuffix("/embeddings") or "/v1"
+        self._url = httpx.URL(url).copy_with(path=f"{path}/embeddings")
+        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._http = httpx.Client(headers=headers, timeout=deadline_seconds)
+        self._resting_until = 0.0
+
+    def embed(self, texts: Sequence[str]) -> Vector:
+        if time.monotonic() < self._resting_until:
+            raise EmbedderUnavailableError("the embedding server has just failed")
+        try:
+            return np.vstack(
+                [self._request(texts[start : start + _BATCH]) for start in range(0, len(texts), _BATCH)]
+            )
+        except (httpx.HTTPError, ValidationError, ValueError) as error:
+            self._resting_until = time.monotonic() + _REST_SECONDS
+            raise EmbedderUnavailableError(
+                f"the embedding server failed with {type(error).__name__}"
+            ) from None
+
+    def _request(self, texts: Sequence[str]) -> Vector:
+        body = {"model": self.model, "input": [text[:_MAX_CHARACTERS].strip() or "." for text in texts]}
+        reply = _Reply.model_validate_json(self._http.post(self._url, json=body).raise_for_status().content)
+        vectors = np.array(
+            [each.embedding for each in sorted(reply.data, key=lambda each: each.index)], np.float32
+        )
+        if (
+            len(vectors) != len(texts)
+            or not 0 < vectors.shape[1] <= MAX_DIMENSIONS
+            or not np.isfinite(vectors).all()
+        ):
+            raise ValueError
+        return np.stack([unit(vector) for vector in vectors])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pgvector.psycopg import register_vector
+from psycopg.errors import ProgramLimitExceeded
 from sqlalchemy import (
     URL,
     ColumnElement,
@@ -83,6 +84,8 @@ def _connect(engine: Engine) -> Iterator[Connection]:
         with engine.connect() as connection:
             yield connection
     except (exc.OperationalError, exc.TimeoutError) as error:
+        if isinstance(error, exc.OperationalError) and isinstance(error.orig, ProgramLimitExceeded):
+            raise  # The same work would fail the same way.
         raise DatabaseUnavailableError("the database is unavailable") from error
 
 

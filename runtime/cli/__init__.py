@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import afterwit
-from afterwit.runtime.cli import agents, importing, keys, loop, processes, skills, workspace
+from afterwit.runtime.cli import agents, importing, keys, language_model, loop, processes, skills, workspace
 
 app = typer.Typer(
     help="Afterwit makes an AI agent better at its job from its own runs.",
@@ -19,7 +19,15 @@ app = typer.Typer(
 )
 for command in processes.serve, processes.worker, processes.demo:
     app.command(rich_help_panel="Run it")(command)
-for client_command in agents.status, loop.recall, loop.remember, agents.episode:
+for client_command in (
+    agents.status,
+    loop.recall,
+    loop.remember,
+    language_model.ask,
+    agents.episode,
+    agents.retry,
+    language_model.usage,
+):
     app.command()(client_command)
 app.command()(workspace.init)
 app.command("import")(importing.import_runs)

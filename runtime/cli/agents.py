@@ -1,4 +1,4 @@
-"""`status` and `episode`: how learning stands, for agents and for one run."""
+"""`status`, `episode` and `retry`: how learning stands, for agents and for one run, and what it set aside."""
 
 import json
 from typing import Annotated
@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from afterwit.gateway import path_segment, read_reply
-from afterwit.models import AgentRuntime, Episode, ToolCall
-from afterwit.runtime.cli.output import note, one_line, say, say_item, show_json, show_table, when
-from afterwit.runtime.cli.remote import AsJson, client_command, connect, fetch_all, fetch_runtime
+from afterwit.models import AgentRuntime, Episode, Retried, ToolCall
+from afterwit.runtime.cli.output import counted, note, one_line, say, say_item, show_json, show_table, when
+from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, fetch_all, fetch_runtime
 
 _PREVIEW_CHARS = 300
 
@@ -38,6 +38,20 @@ async def episode(
     (show_json if as_json else _show_episode)(run)
 
 
+@client_command
+async def retry(agent: Agent, as_json: AsJson = False) -> None:
+    """Learn again from the runs and memories that were set aside."""
+    async with connect() as client:
+        result = read_reply(Retried, await client.request("POST", f"/v1/agents/{path_segment(agent)}/retry"))
+    if as_json:
+        show_json(result)
+    elif result.retried:
+        again = counted(result.retried, "run or memory", "runs and memories")
+        say(f"Trying again with {again}. Follow it with: afterwit status --agent {agent}")
+    else:
+        say(f"Agent {agent} has nothing set aside.")
+
+
 def _show_agents(agents: list[AgentRuntime]) -> None:
     if not agents:
         note("No agents yet. One appears with its first run, memory or skill.")
@@ -48,7 +62,7 @@ def _show_agents(agents: list[AgentRuntime]) -> None:
             (
                 a.agent_id,
                 a.mode,
-                a.pending.live + a.pending.backfill,
+                a.pending.live + a.pending.backfill + a.pending.memories,
                 a.learned,
                 a.set_aside,
                 a.skills,
@@ -58,17 +72,21 @@ def _show_agents(agents: list[AgentRuntime]) -> None:
         ),
     )
     for agent in agents:
+        if agent.waiting_for:
+            say(f"{agent.agent_id} waits for the language model: {one_line(agent.waiting_for)}")
         if failure := agent.last_failure:
             say(f"{agent.agent_id} last failed {when(failure.at)}: {one_line(failure.reason)}")
 
 
 def _show_agent(agent: AgentRuntime) -> None:
-    failure = agent.last_failure
+    failure, pending = agent.last_failure, agent.pending
+    memories = counted(pending.memories, "memory", "memories")
     _show_facts(
         {
             "Agent": agent.agent_id,
             "Mode": agent.mode,
-            "Pending": f"{agent.pending.live} live, {agent.pending.backfill} backfill",
+            "Pending": f"{pending.live} live, {pending.backfill} backfill, {memories}",
+            "Waiting": agent.waiting_for and f"for the language model: {agent.waiting_for}",
             "Learned": agent.learned,
             "Set aside": agent.set_aside,
             "Skills": agent.skills,

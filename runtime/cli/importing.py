@@ -119,10 +119,19 @@ async def _caught_up(client: GatewayClient, agent: str) -> AgentRuntime:
         while (runtime := await fetch_runtime(client, agent)).mode != "caught_up":
             pending = runtime.pending.live + runtime.pending.backfill
             most = max(most, pending)
-            failure = f"; last failure: {runtime.last_failure.reason}" if runtime.last_failure else ""
-            report(f"{counted(pending, 'run')} to go{failure}", 1 - pending / most)
+            report(_progress(runtime, pending), 1 - pending / most)
             await asyncio.sleep(_POLL_SECONDS)
     return runtime
+
+
+def _progress(runtime: AgentRuntime, runs: int) -> str:
+    left = counted(runs, "run")
+    if runtime.pending.memories:
+        left += f" and {counted(runtime.pending.memories, 'memory', 'memories')}"
+    if runtime.waiting_for:
+        return f"{left} to go; waiting for the language model: {runtime.waiting_for}. Ctrl-C loses nothing."
+    failure = f"; last failure: {runtime.last_failure.reason}" if runtime.last_failure else ""
+    return f"{left} to go{failure}"
 
 
 def _show_stored(summary: Summary, agent: str) -> None:

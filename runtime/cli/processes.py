@@ -30,7 +30,7 @@ def worker() -> None:
 
 
 def demo() -> None:
-    """Watch a scripted sample agent get better from its own runs."""
+    """Watch a sample agent get better from its own runs. It is scripted unless a language model is set."""
     from afterwit.runtime.demo import run_demo
 
     with _reporting_startup_errors():

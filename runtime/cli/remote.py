@@ -39,9 +39,9 @@ def client_command(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[
     return run
 
 
-def connect(tenant: str | None = None) -> GatewayClient:
+def connect(tenant: str | None = None, timeout: float = 30) -> GatewayClient:
     # No retries: a person can try again, and creating a key twice would leave a stray one.
-    return GatewayClient(timeout=30, retries=0, tenant_id=tenant)
+    return GatewayClient(timeout=timeout, retries=0, tenant_id=tenant)
 
 
 def explain(error: GatewayError) -> str:

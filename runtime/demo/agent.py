@@ -1,7 +1,15 @@
 """The agent that answers the demo's tickets."""
 
+import asyncio
 import re
 from typing import Protocol
+
+from pydantic import BaseModel
+
+from afterwit.llm.providers import ModelError, Prompt, Provider
+from afterwit.models.fields import Text
+from afterwit.runtime.demo.spending import Spending
+from afterwit.runtime.errors import StartupError
 
 
 class Agent(Protocol):
@@ -9,6 +17,46 @@ class Agent(Protocol):
     """What the demo tells its reader about this agent."""
 
     async def reply(self, instructions: str, task: str) -> str: ...
+
+
+def model_failure(reason: str) -> StartupError:
+    return StartupError(
+        f"The language model failed: {reason}. AFTERWIT_LLM_PROVIDER=none runs the demo without it."
+    )
+
+
+_ROLE = (
+    "You answer customers at an online shop's support desk, in at most four sentences. "
+    "Reply with JSON: `reply` is your message to the customer."
+)
+
+
+class SupportReply(BaseModel):
+    reply: Text
+
+
+class ModelAgent:
+    """A language model that is told its role and what recall gives, and never the house rules."""
+
+    def __init__(self, provider: Provider, max_tokens: int) -> None:
+        self._provider = provider
+        self._max_tokens = max_tokens
+        self.model = provider.model
+        self.spent = Spending()
+        self.description = (
+            f"The agent is the language model {self.model}, which Afterwit also learns with. "
+            "What both spend is shown at the end."
+        )
+
+    async def reply(self, instructions: str, task: str) -> str:
+        prompt = Prompt(f"{_ROLE}\n\n{instructions}".strip(), task)
+        try:
+            answered = await asyncio.to_thread(
+                self._provider.complete, prompt, SupportReply, max_tokens=self._max_tokens, meter=self.spent
+            )
+        except ModelError as error:
+            raise model_failure(error.reason) from None
+        return answered.reply
 
 
 _SENTENCE_FOR_CUE = {

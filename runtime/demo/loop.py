@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from afterwit.adapters.generic import SelfLearning
 from afterwit.gateway import GatewayClient, read_reply
-from afterwit.models import AgentRuntime, RecallRequest, Scope, Skill
-from afterwit.runtime.demo.agent import Agent
+from afterwit.models import AgentRuntime, DailyUsage, RecallRequest, Scope, Skill
+from afterwit.runtime.demo.agent import Agent, model_failure
 from afterwit.runtime.demo.desk import Ticket
 from afterwit.runtime.errors import StartupError
 
@@ -27,7 +27,8 @@ class Attempt:
 
 
 class Loop:
-    def __init__(self, client: GatewayClient, agent: Agent, agent_id: str) -> None:
+    def __init__(self, client: GatewayClient, agent: Agent, agent_id: str, model_seconds: float) -> None:
+        self._learning_seconds = LEARNING_SECONDS + model_seconds
         self._client = client
         self._agent = agent
         self._agent_id = agent_id
@@ -54,16 +55,21 @@ class Loop:
     async def learn(self) -> None:
         """Learn now and wait for it. An application need do neither: learning starts by itself."""
         await self._client.request("POST", f"/v1/agents/{self._agent_id}/reflect")
-        deadline = time.monotonic() + LEARNING_SECONDS
+        deadline = time.monotonic() + self._learning_seconds
         while (runtime := await self.runtime()).mode != "caught_up":
+            if runtime.waiting_for:
+                raise model_failure(runtime.waiting_for)
             if time.monotonic() > deadline:
                 cause = runtime.last_failure.reason if runtime.last_failure else "is a worker running?"
-                raise StartupError(f"Learning did not finish in {LEARNING_SECONDS} s: {cause}")
+                raise StartupError(f"Learning did not finish in {self._learning_seconds:g} s: {cause}")
             await asyncio.sleep(POLL_SECONDS)
 
     async def runtime(self) -> AgentRuntime:
         reply = await self._client.request("GET", f"/v1/agents/{self._agent_id}/runtime")
         return read_reply(AgentRuntime, reply)
+
+    async def usage(self) -> list[DailyUsage]:
+        return read_reply(list[DailyUsage], await self._client.request("GET", "/v1/admin/usage"))
 
     async def skills(self) -> list[Skill]:
         reply = await self._client.request("GET", "/v1/skills", params={"agent_id": self._agent_id})

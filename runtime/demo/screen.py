@@ -9,6 +9,7 @@ from rich.text import Text
 
 from afterwit.models import Skill
 from afterwit.runtime.demo.loop import Attempt
+from afterwit.runtime.demo.spending import Spending, dollars
 
 INDENT = 2
 
@@ -50,6 +51,14 @@ class Screen:
         self.say(Padding(table, (1, 0), expand=False))
         self.score("Before", before)
         self.score("After", after)
+
+    def spending(self, model: str, spent: Mapping[str, Spending]) -> None:
+        table = Table("", "Calls", "Tokens in", "Tokens out", box=None, pad_edge=False, header_style="dim")
+        for label, each in spent.items():
+            table.add_row(label, f"{each.calls:,}", f"{each.input_tokens:,}", f"{each.output_tokens:,}")
+        self.say(table)
+        if (cost := dollars(model, *spent.values())) is not None:
+            self.say(f"About ${cost:.2f} at Anthropic's list price, counting cached tokens as plain ones.")
 
     def to_copy(self, lines: Mapping[str, str]) -> None:
         """Labelled URLs or commands, each unbroken however narrow the terminal."""

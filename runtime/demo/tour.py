@@ -10,34 +10,46 @@ from urllib.parse import quote
 
 from afterwit.gateway import GatewayClient
 from afterwit.runtime.demo import desk
-from afterwit.runtime.demo.agent import Agent, ScriptedAgent
+from afterwit.runtime.demo.agent import Agent, ModelAgent, ScriptedAgent
 from afterwit.runtime.demo.loop import Loop
 from afterwit.runtime.demo.screen import Screen
+from afterwit.runtime.demo.spending import spent_between
+from afterwit.runtime.language_model import choose_provider
 from afterwit.runtime.serve import Service, running
-from afterwit.runtime.settings import load_settings
+from afterwit.runtime.settings import Settings, load_settings
 
 
 def run_demo() -> None:
     """Start the service and show an agent learning. At a terminal, stay up until Ctrl-C."""
-    screen, agent = Screen(), ScriptedAgent()
+    screen, settings = Screen(), load_settings()
+    provider = choose_provider(settings)
+    agent = ModelAgent(provider, settings.llm_max_tokens) if provider else ScriptedAgent()
     agent_id = f"demo-{secrets.token_hex(3)}"  # A new agent, so that "before" is true on a second run too.
     screen.heading("Afterwit demo: a support agent learns house rules that nobody told it")
     screen.say(agent.description)
     screen.say("The checker, the API, Postgres and Temporal are real. Starting them...")
-    with running(load_settings(), host="127.0.0.1", port=0) as service:
-        workflow_id = asyncio.run(_tour(screen, service, agent, agent_id))
+    with running(settings, host="127.0.0.1", port=0) as service:
+        workflow_id = asyncio.run(_tour(screen, service, settings, agent, agent_id))
         if sys.stdin.isatty() and sys.stdout.isatty():
             with suppress(KeyboardInterrupt):
                 _invite(screen, service, agent_id, workflow_id)
                 service.api.result()
 
 
-async def _tour(screen: Screen, service: Service, agent: Agent, agent_id: str) -> str:
+async def _tour(screen: Screen, service: Service, settings: Settings, agent: Agent, agent_id: str) -> str:
     """Returns the id of the workflow that did the learning."""
     async with GatewayClient(service.url, service.api_key) as client:
-        loop = Loop(client, agent, agent_id)
+        has_model = isinstance(agent, ModelAgent)
+        # A local model may take a round's calls one after another: for each ticket, to reflect and to reconcile.
+        model_seconds = 2 * len(desk.TRAINING_ROUNDS[0]) * settings.llm_timeout_seconds if has_model else 0
+        loop = Loop(client, agent, agent_id, model_seconds)
+        earlier = await loop.usage()
         await _show_learning(screen, loop)
         await _show_correction(screen, loop)
+        if isinstance(agent, ModelAgent):
+            screen.heading("6. What this run spent")
+            learning = spent_between(earlier, await loop.usage())
+            screen.spending(agent.model, {"The agent": agent.spent, "Learning": learning})
         return (await loop.runtime()).workflow_id
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import pty
 import re
@@ -12,6 +13,8 @@ import pytest
 
 from afterwit.runtime.demo import desk
 from afterwit.runtime.demo.agent import ScriptedAgent
+from afterwit.runtime.demo.spending import Spending, dollars
+from tests.scripted_model import API_KEY, ScriptedModel, Status
 
 DEMO = [Path(sys.executable).with_name("afterwit"), "demo"]
 
@@ -22,9 +25,14 @@ def in_own_home():
         yield {"cwd": home, "env": os.environ | {"AFTERWIT_HOME": home, "COLUMNS": "200", "TERM": "dumb"}}
 
 
+def run_demo(home, **settings):
+    home = home | {"env": home["env"] | settings}
+    return subprocess.run(DEMO, stdin=subprocess.DEVNULL, capture_output=True, text=True, **home)
+
+
 @pytest.fixture(scope="module")
 def output(in_own_home):
-    ended = subprocess.run(DEMO, stdin=subprocess.DEVNULL, capture_output=True, text=True, **in_own_home)
+    ended = run_demo(in_own_home)
     assert ended.returncode == 0, ended.stderr
     return ended.stdout
 
@@ -75,3 +83,66 @@ async def test_the_scripted_agent_keeps_only_the_rules_that_it_is_given(ticket):
     given, withheld = ticket.rules
     reply = await ScriptedAgent().reply(given.complaint, ticket.text)
     assert ticket.check(reply) == [f"Ticket {ticket.number}: {withheld.complaint}"]
+
+
+def obedient_model(request):
+    """As the agent, it keeps the rules in its prompt; as the learner, it proposes nothing."""
+    if request.schema_title == "SupportReply":
+        return {"reply": asyncio.run(ScriptedAgent().reply(request.system, request.user))}
+    return {"verdicts": [], "marks": [], "edits": [], "memories": []}
+
+
+def assert_spending_is_what_the_model_counted(output, model):
+    for label, is_agent in ("The agent", True), ("Learning", False):
+        calls = [each for each in model.requests if (each.schema_title == "SupportReply") == is_agent]
+        counted = len(calls), sum(c.input_tokens for c in calls), sum(c.output_tokens for c in calls)
+        assert min(counted) > 0
+        assert re.search(rf"{label} +{counted[0]:,} +{counted[1]:,} +{counted[2]:,}\s", output)
+
+
+@pytest.fixture(scope="module")
+def with_claude(in_own_home):
+    with ScriptedModel(obedient_model) as model:
+        ended = run_demo(in_own_home, ANTHROPIC_API_KEY=API_KEY, AFTERWIT_LLM_BASE_URL=model.url)
+    assert ended.returncode == 0, ended.stderr
+    return ended.stdout, model
+
+
+def test_with_a_key_claude_is_the_agent_and_the_demo_says_what_it_spent(with_claude):
+    output, model = with_claude
+    assert "The agent is the language model claude-sonnet-5-6" in output
+    assert "Before: 0 of 6 replies pass" in output
+    assert "After: 6 of 6 replies pass" in output
+    assert_spending_is_what_the_model_counted(output, model)
+    assert "About $0.0" in output
+
+
+@pytest.mark.full
+@pytest.mark.usefixtures("with_claude")
+def test_a_later_run_counts_only_its_own_tokens_and_gives_no_price_for_a_local_model(in_own_home):
+    with ScriptedModel(obedient_model) as model:
+        ended = run_demo(
+            in_own_home,
+            AFTERWIT_LLM_PROVIDER="openai_compatible",
+            AFTERWIT_LLM_MODEL="local",
+            AFTERWIT_LLM_BASE_URL=model.url,
+        )
+    assert "The agent is the language model local" in ended.stdout
+    assert_spending_is_what_the_model_counted(ended.stdout, model)
+    assert "$" not in ended.stdout
+
+
+@pytest.mark.parametrize("failing", ["SupportReply", pytest.param("Reflection", marks=pytest.mark.full)])
+def test_a_model_that_fails_as_agent_or_as_learner_ends_the_demo_with_one_line(in_own_home, failing):
+    def respond(request):
+        return Status(402) if request.schema_title in (failing, None) else obedient_model(request)
+
+    with ScriptedModel(respond) as model:
+        ended = run_demo(in_own_home, ANTHROPIC_API_KEY=API_KEY, AFTERWIT_LLM_BASE_URL=model.url)
+    [line] = ended.stderr.splitlines()
+    assert ended.returncode == 1
+    assert line.startswith("afterwit: The language model failed: the account has reached its spend limit")
+
+
+def test_input_and_output_tokens_are_priced_apart():
+    assert dollars("claude-sonnet-5-6", Spending(1, 500_000, 0), Spending(1, 0, 200_000)) == 3

@@ -22,12 +22,12 @@ POLL_SECONDS = 0.1
 
 
 @contextmanager
-def fresh_service() -> Iterator[httpx.Client]:
+def fresh_service(**settings: str) -> Iterator[httpx.Client]:
     """Run `afterwit serve` on empty data, and give a client that holds its key and raises on any error."""
     with tempfile.TemporaryDirectory(prefix="afterwit-") as folder:
         home, port = Path(folder), _free_port()
         url = f"http://127.0.0.1:{port}"
-        with _serving(home, port) as server:
+        with _serving(home, port, settings) as server:
             _wait_until_ready(server, url)
             with httpx.Client(
                 base_url=url,
@@ -53,7 +53,7 @@ def wait_for_learning(client: httpx.Client, agent_id: str, seconds: float = 120)
 
 
 @contextmanager
-def _serving(home: Path, port: int) -> Iterator[subprocess.Popen[bytes]]:
+def _serving(home: Path, port: int, settings: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -61,7 +61,7 @@ def _serving(home: Path, port: int) -> Iterator[subprocess.Popen[bytes]]:
     }
     server = subprocess.Popen(
         [Path(sys.executable).with_name("afterwit"), "serve", "--port", str(port)],
-        env=environment | {"AFTERWIT_HOME": str(home)},
+        env=environment | settings | {"AFTERWIT_HOME": str(home)},
         cwd=home,  # Away from the developer's `.env`.
         stdout=subprocess.DEVNULL,
     )

@@ -68,10 +68,10 @@ class Reflection(BaseModel):
 
 
 class Decision(BaseModel):
+    memory: int  # First, so that the model names a memory before it decides about it.
     action: Literal["add", "skip", "merge", "supersede"]
-    other: int | None
     text: Text | None
-    memory: int
+    other: int | None
 
 
 class Reconciliation(BaseModel):

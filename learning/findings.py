@@ -1,14 +1,16 @@
 """What one run shows, before it is compared with any other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
 from hashlib import sha256
 
+from afterwit.learning.masking import read_correction, read_rule
 from afterwit.learning.run import Run, is_user
-from afterwit.learning.scanner import instructions_in, is_about_speaker, scan
+from afterwit.learning.scanner import instructions_in, is_about_speaker, is_preference, scan
 from afterwit.learning.statement import OwnData, Statement, read, spell
-from afterwit.learning.tool_errors import Fix, failed_calls
+from afterwit.learning.tool_errors import FailedCall, Fix, failed_calls
 from afterwit.learning.verifier import stated_rules
 from afterwit.learning.words import normalized
 from afterwit.models import Feedback, Section
@@ -37,6 +39,13 @@ class Finding:
     tool: str | None = None
     fix: Fix | None = None
     proposal: Proposal | None = None
+    is_preference: bool = False
+    """It is a standing instruction that holds whatever the task."""
+
+    @property
+    def is_personal(self) -> bool:
+        """A correction about its speaker is for no one else, however many people say the same."""
+        return self.origin is Origin.correction and is_about_speaker(self.text)
 
     @property
     def subject(self) -> tuple[str | None, str | None]:
@@ -58,6 +67,17 @@ class Finding:
         return digest(self.origin, self.tool or "", *shape)
 
 
+@dataclass(frozen=True)
+class Sighting:
+    """A finding, with the run that it came from."""
+
+    finding: Finding
+    episode_id: str
+    user_id: str | None
+    task_key: str
+    at: datetime
+
+
 def digest(*parts: str) -> str:
     return sha256("\x1f".join(parts).encode()).hexdigest()[:32]
 
@@ -66,12 +86,12 @@ def findings_in(run: Run, feedback: Feedback | None, user_id: str | None) -> lis
     turns = [message.content for message in run.dialogue if is_user(message)]
     results = [call.result for call in run.tool_calls]
     findings = corrections_in(feedback, run, user_id)
-    # A run with no user teaches the whole agent, which has no use for "I am a Gold member".
-    said = [text for text in scan(run.dialogue).corrections if user_id or not is_about_speaker(text)]
-    findings += _corrections(said, run, user_id)
+    findings += _corrections(scan(run.dialogue).corrections, run, user_id)
     if run.verification and not run.verification.passed and run.verification.details:
         given = OwnData([user_id, run.task, *turns, *results])
-        findings += [Finding(Origin.verifier, read(r, given)) for r in stated_rules(run.verification.details)]
+        findings += [
+            Finding(Origin.verifier, read_rule(r, given)) for r in stated_rules(run.verification.details)
+        ]
     failures = failed_calls(run.tool_calls)
     if failures:
         # An error repeats the call's arguments, and must not count as its own source.
@@ -80,7 +100,7 @@ def findings_in(run: Run, feedback: Feedback | None, user_id: str | None) -> lis
         given = OwnData(
             [user_id, run.task, *arguments, *turns, *(r for r in results if r not in failed_results)]
         )
-        findings += [Finding(Origin.tool_error, read(f.message, given), f.call.name, f.fix) for f in failures]
+        findings += [_tool_error(failure, given) for failure in failures]
     return findings
 
 
@@ -92,6 +112,13 @@ def corrections_in(feedback: Feedback | None, run: Run, user_id: str | None) -> 
     return []
 
 
+def opening_corrections(run: Run, previous: Run, user_id: str | None) -> list[Finding]:
+    """Where each turn is recorded as a run, a correction opens the run after the one that it corrects."""
+    if run.dialogue[:1] == previous.dialogue[:1]:
+        return []  # The run repeats the conversation so far.
+    return _corrections(scan(previous.dialogue[-1:] + run.dialogue[:1]).corrections, previous, user_id)
+
+
 def proposed(text: str, proposal: Proposal, run: Run, user_id: str | None) -> Finding:
     said = (message.content for message in run.dialogue if is_user(message))
     given = OwnData([user_id, run.task, *said, *(call.result for call in run.tool_calls)])
@@ -99,4 +126,23 @@ def proposed(text: str, proposal: Proposal, run: Run, user_id: str | None) -> Fi
 
 
 def _corrections(texts: list[str], run: Run, user_id: str | None) -> list[Finding]:
-    return [Finding(Origin.correction, read(text, OwnData([user_id, run.task]))) for text in texts]
+    if not texts:
+        return []
+    turns = (message.content for message in run.dialogue if is_user(message))
+    # A correction must not count as its own source.
+    others = [turn for turn in turns if not any(normalized(text) in normalized(turn) for text in texts)]
+    given = OwnData([user_id, run.task, *others, *(call.result for call in run.tool_calls)])
+    found = (
+        Finding(Origin.correction, read_correction(text, given), is_preference=is_preference(text, run.task))
+        for text in texts
+    )
+    return [finding for finding in found if user_id or not finding.is_personal]
+
+
+def _tool_error(failure: FailedCall, given: OwnData) -> Finding:
+    """The name of an argument is what an error is about, though the run's data holds it too."""
+    statement = tuple(
+        replace(token, own=False, demanded=True) if token.text.strip("'\"`") in failure.fields else token
+        for token in read(failure.message, given)
+    )
+    return Finding(Origin.tool_error, statement, failure.call.name, failure.fix)

@@ -21,6 +21,7 @@ _FAILED = re.compile(
     r"|(?:fail(?:ed|ure)?|\w{0,40}error|violation|rule (?:broken|violated))\s*[:|–—-]\s*)+",
     re.IGNORECASE,
 )
+_LABEL = re.compile(r"\[?[A-Za-z]")
 _PASS_WORDS = frozenset({"ok", "pass", "passed", "met", "success", "skipped", "✓", "✔", "✅"})
 _STATUS_KEYS = frozenset({"ok", "pass", "passed", "met", "success", "valid"})
 _TRACE = re.compile(r'Traceback \(|File ".*", line \d|at:? \S+(?: ?\(.*\))?$|[-=_*^~]{3}|#+ ')
@@ -34,18 +35,27 @@ OBLIGATION = re.compile(
 )
 _FAULT = re.compile(
     r"\b(?:no|not|nobody|nothing|\w+n['’]t|cannot|too|but|only|without|instead|lacks?|forgot|ha(?:s|ve) to"
-    r"|at (?:most|least)|expected|wrong)\b"
+    r"|at (?:most|least)|limit|maximum|minimum|go(?:es)? (?:in|on|to)|belongs?|expected|wrong)\b"
     r"|^(?:please )?(?:add|ask|attach|avoid|call|check|cite|give|include|keep|list|make|put|say|send|show|start"
     r"|state|tell|use|write)\b",
     re.IGNORECASE,
 )
+_ABOUT_THE_CHECK = re.compile(
+    r"\b(?:not pass|passed|failed|rejected|verdict|resubmit|try again|checks|exit \w+|(?:done|finished) in)\b",
+    re.IGNORECASE,
+)
+_PYTEST_ERROR = re.compile(r"^E {3,}(.*)", re.MULTILINE)
+_PYTEST_VALUES = re.compile(r"(?:AssertionError: )?assert |[-+?] |Use -v|(?:At index|Full diff|Omitting)\b")
 
 
 def complaints(report: str) -> Iterator[str]:
     """Leaves out passing checks, stack frames, and the lines that only frame a list."""
     if isinstance(parsed := as_json(report), dict | list):
         return _from_json(parsed)
-    return _from_lines(list(_outside_tracebacks(report[:_MAX_REPORT])))
+    report = report[:_MAX_REPORT]
+    if errors := _PYTEST_ERROR.findall(report):
+        report = "\n".join(error for error in errors if not _PYTEST_VALUES.match(error))
+    return _from_lines(list(_outside_tracebacks(report)))
 
 
 def _from_json(value: Any, depth: int = 0) -> Iterator[str]:
@@ -67,16 +77,32 @@ def _has_passed(check: dict[str, Any] | list[Any]) -> bool:
 
 def _from_lines(lines: list[str]) -> Iterator[str]:
     items = [_item(line, following) for line, following in zip(lines, [*lines[1:], ""], strict=False)]
-    is_list = any(item != line for item, line in zip(items, lines, strict=True))
-    for item, line in zip(items, lines, strict=True):
+    marked = [at for at, line in enumerate(lines) if items[at] != line.lstrip() or _PASSED.search(line)]
+    listed = marked or [at for at, line in enumerate(lines) if line[:1].isspace()]
+    has_bullets = any(not _LABEL.match(lines[at].lstrip()) for at in marked)
+    for at, item in enumerate(items):
         if not item or item.endswith(":") or _PASSED.search(item) or _TRACE.match(item):
             continue
-        if item != line:
-            yield item
-        elif len(sentences := _NEXT_SENTENCE.split(item)) > 2:
-            yield from (each for each in sentences if OBLIGATION.search(each) or _FAULT.search(each))
-        elif not is_list or OBLIGATION.search(item):
-            yield item
+        if listed and not listed[0] <= at <= listed[-1]:
+            # Lines after an "ERROR:" carry it on, while a line before it or after bullets stands apart.
+            apart = bool(marked) and (at < marked[0] or has_bullets)
+            if _is_frame(item, apart=apart):
+                continue
+        yield from [item] if item != lines[at].lstrip() else _from_prose(item)
+
+
+def _is_frame(line: str, *, apart: bool) -> bool:
+    """Whether a line before or after a list is only its header or footer."""
+    if OBLIGATION.search(line):
+        return False
+    return bool(_ABOUT_THE_CHECK.search(line)) or (apart and not _FAULT.search(line))
+
+
+def _from_prose(line: str) -> list[str]:
+    """Of a paragraph, the sentences that find fault; all of it if none plainly does."""
+    sentences = _NEXT_SENTENCE.split(line)
+    faults = [each for each in sentences if OBLIGATION.search(each) or _FAULT.search(each)]
+    return faults if faults and len(sentences) > 2 else [line]
 
 
 def _item(line: str, following: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from afterwit.learning.run import is_assistant, is_user
+from afterwit.learning.verbs import COMMAND
 from afterwit.learning.words import terms
 from afterwit.models import Message
 
@@ -23,20 +24,28 @@ _OBJECTION = _pattern(
     r"(?:(?:no|nope|sorry|but|hmm|wait|actually)\W{1,3})*"
     r"(?:(?:that|this|it)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct|how we do it|what I \w+(?: for)?))"
     r"|you (?:got|did|have) (?:it|that|this) wrong|(?:wrong|incorrect)(?: \w+)?(?=\s*[.,!:;—–-]|$)|correction(?=:)"
-    r"|I (?:already |just )?(?:said|told you)(?: to| that)?"
+    r"|I (?:already |just )?(?:said|told you)(?! (?:that )?I(?:'d|'ll| would| will))(?: to| that)?"
     r"|(?=you (?:should(?:n't| not)? have|forgot|were supposed to|used the wrong)))\b[\s.,!:;—–-]*"
 )
 _REFUSAL = _pattern(r"(?:no|nope|actually)\s*[.,!:;—–-]+\s*")
 _FILLER = r"^(?:(?:and|also|but|oh|ok|okay|please|remember)\W{1,3})*"
 _HEREAFTER = r"(?:from now on|going forward|in (?:the )?future|next time)\b"
+# "Always a pleasure" and "Never heard of it" go on with something other than a verb's plain form.
+_NO_COMMAND = (
+    r"(?:an?|the|so|such|too|very|in|on|at|again|before|mind|good|great|nice|happy|glad|lovely|fun|here|there"
+    r"|been|had|was|did|got|heard|seen|saw|knew|thought|felt|met|said|\w+ful|(?!embed)\w+[^e\W]ed|\w{3,}ing)\b"
+)
 _STANDING = _pattern(
-    rf"{_FILLER}(?:{_HEREAFTER}(?!\W*I\b)|(?:(?:you|we) (?:should |must )?)?(?:always|never(?! mind))\b)"
+    rf"{_FILLER}(?:(?:from now on|going forward|in (?:the )?future)\b(?!\W*I\b(?! want| prefer|'d like))"
+    rf"|next time(?:[^,]*,)? (?:please )?(?:{COMMAND}|don't|do not|always|never|you (?:should|must))\b"
+    rf"|(?:(?:you|we) (?:should|must) )?(?:always|never) (?!{_NO_COMMAND})\w|we (?:always|never) {COMMAND}\b)"
 )
 _LATER = _pattern(_HEREAFTER)
 _DIRECTIVE = _pattern(
-    r"^(?:please )?(?:use|keep|send|put|add|make|write|ship|deploy|run|set|call|include|leave|stop|don't|do not"
-    r"|give|show|reply|answer|format|sort|round|cc|file|route|book|bill)\b|\b(?:should|must|has to|have to|needs? to)\b"
+    rf"^(?:please )?(?:{COMMAND}|don't|do not)\b|(?<!\bI\s)\b(?:should|must|has to|have to|needs? to)\b"
 )
+_PROHIBITION = _pattern(rf"{_FILLER}(?:(?:don't|do not) (?:ever )?{COMMAND}|stop \w+ing)\b")
+_RESTATEMENT = _pattern(r"I (?:wanted|meant|asked (?:for|you))\b(?! to\b)")
 _CONTRAST = _pattern(r"[,;—–-] (?:and )?(?:not|never) \w|\b(?:instead of|rather than)\b")
 _ASKS = _pattern(r"\?|\b(?:please (?:confirm|provide|choose)|let me know)\b")
 _CLOSING_QUESTION = _pattern(r"[^.!?\n]{0,80}\b(?:anything else|any(?: other)? questions)\b[^.!?\n]{0,80}\??")
@@ -44,8 +53,13 @@ _APPROVAL = _pattern(
     r"^(?:(?:yes|thanks|thank you|great)\W{1,3})*(?:perfect|spot on|well done|(?:good|great|nice) (?:job|work))\W"
     r"|\b(?:that|it|this) (?:worked|works now|fixed it)\b|\b(?<!not\s)exactly (?:right|what I (?:wanted|needed))\b"
 )
-_ABOUT_SPEAKER = re.compile(r"\b(?:I|[Mm]y|[Mm]e|[Mm]ine)\b")
-_COURTESY = _pattern(r"(?:thanks|thank you|sorry|try again|do it again|please (?:fix|redo|try))\b")
+_ABOUT_SPEAKER = _pattern(r"\b(?:I(?!\.e\b)|my|me|mine|myself)\b")
+_COURTESY = _pattern(
+    r"(?:thanks|thank you|sorry|try again|do it again|please (?:fix|redo|try)"
+    r"|(?:that|this|it) should (?:be (?:all|everything|it|enough|fine|good|ok|okay)(?=\W*$| for| then|,)|do|work|cover))\b"
+)
+# Words that any task and any instruction may share.
+_GENERAL_TERMS = frozenset(terms("always answer give make never please reply respond time use write"))
 
 
 @dataclass
@@ -83,6 +97,12 @@ def is_about_speaker(text: str) -> bool:
     return bool(_ABOUT_SPEAKER.search(text))
 
 
+def is_preference(correction: str, task: str | None) -> bool:
+    """Whether it is a standing instruction that says nothing of the task at hand."""
+    about_task = set(terms((task or "")[:_MAX_TURN])) - _GENERAL_TERMS
+    return any(map(_is_standing, _sentences(correction))) and about_task.isdisjoint(terms(correction))
+
+
 def _sentences(text: str) -> list[str]:
     return [s.strip() for s in _SENTENCE_END.split(text[:_MAX_TURN]) if s.strip()]
 
@@ -91,18 +111,29 @@ def _objection(sentences: list[str], *, answering: bool) -> tuple[bool, list[str
     """Whether the turn opens with an objection, and what it says to do."""
     if not sentences:
         return False, []
-    outright = _OBJECTION.match(sentences[0])
-    if not (opening := outright or _REFUSAL.match(sentences[0])):
-        return False, []
-    rest = [s for s in (sentences[0][opening.end() :], *sentences[1:3]) if _says_something(s)][:2]
-    if not outright:
+    if outright := _OBJECTION.match(sentences[0]):
+        said = _said_after(outright.end(), sentences)[:2]
+    elif refusal := _REFUSAL.match(sentences[0]):
         # "No, keep the seats" answers a question; it corrects only a reply that asked none.
-        rest = [
+        said = [
             s
-            for s in rest[:1]
-            if _CONTRAST.search(s) or _is_standing(s) or (not answering and _DIRECTIVE.search(s))
+            for s in _said_after(refusal.end(), sentences)[:1]
+            if _CONTRAST.search(s)
+            or _is_standing(s)
+            or (not answering and (_DIRECTIVE.search(s) or _RESTATEMENT.match(s)))
         ]
-    return bool(outright or rest), [" ".join(s[0].upper() + s[1:] for s in rest)] if rest else []
+    else:
+        said = [s for s in sentences[:1] if not answering and _says_something(s) and _overrules(s)]
+    return bool(outright or said), [" ".join(s[0].upper() + s[1:] for s in said)] if said else []
+
+
+def _said_after(opening: int, sentences: list[str]) -> list[str]:
+    return [s for s in (sentences[0][opening:], *sentences[1:3]) if _says_something(s)]
+
+
+def _overrules(sentence: str) -> bool:
+    """Whether an instruction rules out what the agent did, with no "No" before it."""
+    return bool(_PROHIBITION.match(sentence) or (_DIRECTIVE.match(sentence) and _CONTRAST.search(sentence)))
 
 
 def _is_standing(sentence: str) -> bool:

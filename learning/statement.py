@@ -54,6 +54,15 @@ _POSSESSIVE = regex.compile(r"['’]s\b")
 _AFTER_SUBJECT = regex.compile(
     r"['’]s\b| (?:is|was|has|had|did|does|wants?|wanted|asks?|asked|needs?|says|said)\b"
 )
+_PERSON = regex.compile(
+    rf"(?<=[\w,;:] |[(\"'])(?>{_CAPITALIZED})(?: {_CAPITALIZED})++"
+    rf"|(?<![\w-])(?>{_CAPITALIZED} {_CAPITALIZED})(?={_AFTER_SUBJECT.pattern})"
+    rf"|(?<=(?i:\b(?:mrs?|ms|dr)|customer|client|patient|name)\W{{1,4}}){_CAPITALIZED}"
+)
+_FIGURE = r"\d(?:[\d.,]{0,20}\d)?"
+_AMOUNT = regex.compile(
+    rf"(?<=\p{{Sc}} ?){_FIGURE}|(?<![\d.,]){_FIGURE}(?= ?(?:\p{{Sc}}|(?i:eur|usd|gbp|dollar)))"
+)
 _CLAUSE_BREAKS = frozenset(".;:,()[]|—–")
 
 
@@ -72,6 +81,10 @@ class Token:
     @property
     def is_value(self) -> bool:
         return self.kind not in ("word", "mark")
+
+    @property
+    def is_filler(self) -> bool:
+        return self.kind == "mark" or (self.kind == "word" and self.text.lower() in ("a", "an", "the"))
 
     @property
     def key(self) -> str:
@@ -96,6 +109,15 @@ class OwnData:
     @cached_property
     def _names(self) -> frozenset[str]:
         return frozenset(n for n in _MID_SENTENCE_NAME.findall(self._text) if n.lower() not in self._atoms)
+
+    @cached_property
+    def people(self) -> frozenset[str]:
+        """Each part of a full name, and each name that is introduced as a person's."""
+        return frozenset(" ".join(_PERSON.findall(self._text)).split())
+
+    @cached_property
+    def amounts(self) -> frozenset[str]:
+        return frozenset(_AMOUNT.findall(self._text))
 
     def has_name(self, text: str) -> bool:
         """Whether capitalized words are known to be a name, and not just the start of a sentence."""

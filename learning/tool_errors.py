@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, dropwhile
 from typing import Any
 
 from afterwit.learning.run import as_json, error_of
@@ -14,6 +16,9 @@ _MAX_MESSAGE = 300
 _LOOKAHEAD = 30
 _TOOL_NAME = re.compile(r"[\w.:/ -]{1,80}")
 _FIELD_NAME = re.compile(r"[A-Za-z_-]{1,40}\d?")
+_HEADING = re.compile(r".*:|(?:\S+: )?\d+ (?:\w+ )?errors?(?: \w+){0,2}\S*")
+# What pydantic adds to each complaint: the rejected input, and a link.
+_TRIMMINGS = re.compile(r" [\[(](?:type|input_value)=.*|^ *For further information .*", re.MULTILINE)
 _SETTING = re.compile(r"[A-Za-z][A-Za-z/_-]{0,19}\d?|True|False")
 
 
@@ -35,13 +40,18 @@ class FailedCall:
     message: str
     fix: Fix | None
 
+    @cached_property
+    def fields(self) -> frozenset[str]:
+        """The names of the call's arguments."""
+        return frozenset(name for path, _ in _leaves(as_json(self.call.arguments), ()) for name in path)
+
 
 def failed_calls(calls: Sequence[ToolCall]) -> list[FailedCall]:
     """The last occurrence of each error, since that is the one nearest to its fix."""
     errors = [error_of(call) for call in calls]
     last: dict[tuple[str, str], int] = {}
     for position, (call, error) in enumerate(zip(calls, errors, strict=True)):
-        if (message := _headline(error or "")) and _TOOL_NAME.fullmatch(call.name):
+        if (message := _message(error or "")) and _TOOL_NAME.fullmatch(call.name):
             last[call.name, message] = position
     failures = []
     for (name, message), position in list(last.items())[:_MAX_FAILURES]:
@@ -93,10 +103,25 @@ def _usual(choices: Iterable[Iterable[str]]) -> list[str]:
     return sorted(item for item, count in counts.items() if 2 * count > len(sets))
 
 
-def _headline(error: str) -> str:
-    lines = [line.strip() for line in error.strip().splitlines()] or [""]
-    line = lines[-1] if lines[0].startswith("Traceback") else lines[0]
-    return line if len(line) <= _MAX_MESSAGE else ""
+def _message(error: str) -> str:
+    """The error's first line or, if that only heads a list, as much of the list as fits."""
+    lines = [line for line in _TRIMMINGS.sub("", error.strip()).splitlines() if line.strip()]
+    if lines and lines[0].startswith("Traceback"):
+        last = max(at for at, line in enumerate(lines) if line.startswith("Traceback"))
+        lines = list(dropwhile(lambda line: line[0].isspace(), lines[last + 1 :]))
+    is_list = len(lines) > 1 and _HEADING.fullmatch(lines[0][:_MAX_MESSAGE].rstrip())
+    parts = _entries(lines[1:_MAX_MESSAGE]) if is_list else lines[:1]
+    messages = accumulate((part.strip() for part in parts), lambda so_far, part: f"{so_far}; {part}")
+    return max((message for message in messages if len(message) <= _MAX_MESSAGE), key=len, default="")
+
+
+def _entries(lines: list[str]) -> Iterator[str]:
+    """A line of one word names the field that the next is about."""
+    field = ""
+    for line in lines:
+        if " " in line.strip():
+            yield field + line.strip().removeprefix("- ")
+        field = "" if " " in line.strip() else f"{line.strip(' :')}: "
 
 
 def _compare(failed: ToolCall, worked: ToolCall, before: list[ToolCall], between: list[ToolCall]) -> Fix:

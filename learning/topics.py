@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -10,6 +10,7 @@ from itertools import count
 import regex
 
 from afterwit.learning.statement import without_particulars
+from afterwit.learning.verbs import COMMAND
 from afterwit.learning.words import STOP_WORDS, stem, terms
 
 MAX_EXAMPLES = 40
@@ -25,12 +26,24 @@ _SMALL_TALK = frozenset(
     able afternoon ago always asap assist assistance away back day evening few found get give go going good got
     hello help hey hi hope hoping know last let like look looking make morning much must need needs never new next
     now number one out over per please quick really right same see should sure take tell text thank thanks thing
-    think today try trying two up want wants way well
+    think today try trying two up want wants way well write
     """.split()  # noqa: SIM905
 )
+_DETERMINER = r"(?:an?|the|this|these|my|our|all)"
+_PREPOSITION = r"(?:about|after|as|at|before|by|for|from|in|into|of|on|to|with)"
 # A capitalized word may be a name, unless it opens a sentence the way a verb does: "Refund the ...".
-_PLAIN_WORD = regex.compile(
-    r"(?<![\w<-])(?:(?!\p{Lu})|(?<=^|[.!?] )(?=\w+ (?:an?|the|this|these|my|our|all|up)\b))\p{L}{3,20}(?![\w>-])"
+_VERB = rf"(?<=^|[.!?] )(?=(?i:{COMMAND})\b|\w+ (?:{_DETERMINER}|up)\b)"
+_PLAIN_WORD = regex.compile(rf"(?<![\w<-])(?:(?!\p{{Lu}})|{_VERB})\p{{L}}{{3,20}}(?![\w>-])")
+_NOT_A_NOUN = rf"{_PREPOSITION}|{'|'.join(sorted(STOP_WORDS))}|must|says|only|instead|\w+ed"
+_NOUN = rf"(?!(?:{_NOT_A_NOUN})\b)\p{{L}}[\w-]*"
+_NOUN_PHRASE = regex.compile(
+    rf"\b{_DETERMINER} (?P<noun>{_NOUN})(?: (?!\w+ing\b)(?P<noun>{_NOUN})){{0,2}}", regex.IGNORECASE
+)
+# A verb and the last word of its object. An object with no "the" may be a name, unless it is a single word.
+_REQUEST = regex.compile(
+    rf"(?:^|[.!?:,] |\b(?:please|you|to) )(?P<verb>{COMMAND}|(?<=^|please )\w+(?<!s|ed)(?= {_DETERMINER} ))(?: up)?"
+    rf"(?: {_NOUN_PHRASE.pattern}|(?<!call|email|ask|tell|pay) (?P<noun>{_NOUN})\b(?! {_NOUN}))?\b",
+    regex.IGNORECASE,
 )
 
 
@@ -76,22 +89,35 @@ def search_terms(examples: Sequence[Example]) -> list[str]:
 
 
 def keywords(examples: Sequence[Example], rules: Sequence[str]) -> list[str]:
-    """The words that best describe a topic, among those that may be shown to every user."""
+    """The words that best describe a topic, among those that may be shown to every user.
+
+    A word of only one task may be a name in lower case, so it counts only as the task's verb or object, or
+    as a common noun.
+    """
     in_rules = set(terms(" ".join(rules)))
     spelling: dict[str, str] = {}
-    tasks: Counter[str] = Counter()
-    users: dict[str, set[str | None]] = {}
+    tasks: defaultdict[str, set[str]] = defaultdict(set)
+    users: defaultdict[str, set[str | None]] = defaultdict(set)
+    requested: set[str] = set()
+    nouns: set[str] = set()
     for example in examples:
+        requested.update(_request(example.gist))
+        nouns.update(_common_nouns(example.gist))
         for root, word in _plain_words(example.gist).items():
             spelling.setdefault(root, word)
-            tasks[root] += 1
-            users.setdefault(root, set()).add(example.user_id)
-    shareable = [root for root in spelling if root in in_rules or None in users[root] or len(users[root]) > 1]
-    shareable.sort(key=lambda root: -(tasks[root] + 0.5 * (root in in_rules)))
-    typical = [root for root in shareable if tasks[root] > 1 or root in in_rules]
-    return [spelling[root] for root in (typical if len(typical) > 1 else shareable)[:5]] or list(
-        _plain_words(" ".join(rules)).values()
-    )[:3]
+            tasks[root].add(example.gist)
+            users[root].add(example.user_id)
+    telling = [
+        root
+        for root in spelling
+        if (root in in_rules or None in users[root] or len(users[root]) > 1)
+        and (len(tasks[root]) > 1 or len(users[root]) > 1 or root in requested or root in nouns)
+    ]
+    apt = requested | in_rules
+    telling.sort(key=lambda root: (-len(tasks[root]), root not in requested, root not in apt))
+    typical = [root for root in telling if len(tasks[root]) > 1 or root in apt]
+    words = [spelling[root] for root in (typical if len(typical) > 1 else telling)]
+    return words[:5] or list(_common_nouns(". ".join(rules)).values())[:3]
 
 
 def skill_name(tool: str | None, words: Sequence[str], taken: Collection[str]) -> str:
@@ -105,6 +131,17 @@ def skill_name(tool: str | None, words: Sequence[str], taken: Collection[str]) -
 def skill_description(tool: str | None, words: Sequence[str]) -> str:
     about = f"tasks about: {', '.join(words)}" if words else "tasks of one kind"
     return f"Use before calling {tool}, in {about}." if tool else f"Use for {about}."
+
+
+def _request(task: str) -> list[str]:
+    """The stems of the task's leading verb and its object."""
+    match = _REQUEST.search(task)
+    return terms(f"{match['verb']} {match['noun'] or ''}") if match else []
+
+
+def _common_nouns(text: str) -> dict[str, str]:
+    """A name takes no "the"."""
+    return _plain_words(" ".join(phrase[0] for phrase in _NOUN_PHRASE.finditer(text)))
 
 
 def _plain_words(text: str) -> dict[str, str]:

@@ -76,12 +76,12 @@ def give_feedback(core: Core, caller: Caller, request: FeedbackIn) -> str:
 
 
 def _apply_corrections(core: Core, tx: Tx, episode: StoredEpisode, feedback: Feedback) -> None:
-    """A new correction of a run takes the place of the earlier one."""
+    """What new feedback on a run teaches, if anything, takes the place of what the earlier taught."""
     before, after = (
         {finding.text_key: finding for finding in corrections_in(each, episode.run, episode.user_id)}
         for each in (episode.feedback, feedback)
     )
-    if after and after.keys() != before.keys():
+    if after.keys() != before.keys():
         file_findings(core, tx, episode.agent_id, [Showing(episode, list(after.values()), datetime.now(UTC))])
         changed = findings.of_episodes(tx, [episode.id])
         findings.withdraw(tx, episode.id, before.keys() - after.keys())

@@ -15,7 +15,7 @@ from afterwit.retrieval.embedder import searchable
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.errors import ConflictError, NotFoundError
-from afterwit.store import memories, scopes
+from afterwit.store import memories, scopes, timeline
 from afterwit.store.database import Tx
 from afterwit.store.ids import new_id
 from afterwit.store.memories import StoredMemory
@@ -74,7 +74,9 @@ class ScopeWriter:
         # Other replacements may have come first; this one follows them.
         while replaced.superseded_by and (successor := memories.get(self._tx, replaced.superseded_by)):
             if successor.content_key == memory.content_key:
-                return successor.id  # A retry of a request that succeeded.
+                is_earlier = not successor.invalid_at and memory.valid_from < successor.valid_from
+                # Unless it gives an earlier date, this is a retry of a request that succeeded.
+                return self._add(memory, indexed) if is_earlier else successor.id
             replaced = successor
         if replaced.invalid_at or replaced.content_key == memory.content_key:
             return self._add(memory, indexed)
@@ -102,6 +104,8 @@ class ScopeWriter:
             )
         if memory.valid_from > known.valid_from:
             self._reaffirm(known, indexed, memory.valid_from)
+        elif memory.valid_from < known.valid_from:
+            self._backdate(known, memory, indexed)
         return known.id
 
     def _amend(self, known: StoredMemory, **values: Any) -> StoredMemory:
@@ -127,6 +131,22 @@ class ScopeWriter:
             )
             self._unwritten.append((earlier, indexed))
             self._amend(known, valid_from=at, consultation=self._consultation)
+
+    def _backdate(self, known: StoredMemory, repeat: StoredMemory, indexed: Searchable) -> None:
+        """A repeat shows that a memory held earlier. If a rival came in between, that period goes to history."""
+        self.flush()
+        since = repeat.valid_from
+        past = timeline.predecessors(self._tx, known)
+        if any(each.content_key == known.content_key and each.holds_at(since) for each in past):
+            return
+        later = [each.valid_from for each in past if each.valid_from > since]
+        if later or memories.has_neighbour_between(
+            self._tx, repeat, indexed, known.valid_from, _RIVAL_SIMILARITY
+        ):
+            until = min(later, default=known.valid_from)
+            self._unwritten.append((replace(repeat, invalid_at=until, superseded_by=known.id), indexed))
+        else:
+            self._amend(known, valid_from=since)
 
     def _replaceable(self, memory_id: str) -> StoredMemory:
         memory = memories.get(self._tx, memory_id)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from afterwit.learning.findings import Finding, Origin, digest
-from afterwit.learning.lessons import Sighting, same_pattern
+from afterwit.learning.findings import Finding, Origin, Sighting, digest
+from afterwit.learning.patterns import same_pattern
 from afterwit.learning.topics import Example, confirms, fit, gist, search_terms
 from afterwit.retrieval.task_kinds import centre, meaning_of
 from afterwit.service.core import Core

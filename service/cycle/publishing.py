@@ -83,10 +83,14 @@ def _derive(
             rule = _rule(lesson, pattern)
             shared[rule.id] = rule
         elif lesson.user_id in users:
-            memory = new_memory(ScopeKey(agent_id, lesson.user_id), MemoryKind.lesson, lesson.text, lesson.at)
+            memory = new_memory(ScopeKey(agent_id, lesson.user_id), lesson.kind, lesson.text, lesson.at)
             key = digest(memory.content_key, pattern)
             own.due[lesson.user_id, key] = replace(
-                memory, content_key=key, sources=lesson.episode_ids, topic_id=topic_id, pattern=pattern
+                memory,
+                content_key=key,
+                sources=lesson.episode_ids,
+                topic_id=None if lesson.kind == MemoryKind.preference else topic_id,
+                pattern=pattern,
             )
     return shared
 

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from afterwit.learning.findings import findings_in
 from afterwit.learning.labels import Label, label
 from afterwit.learning.reflection import is_worth_reading, went_wrong
 from afterwit.models import LabelSource
 from afterwit.service.core import Core
-from afterwit.service.cycle.filing import Showing, confirm_topics, file_findings
+from afterwit.service.cycle.filing import confirm_topics, file_findings
 from afterwit.service.cycle.publishing import publish_lessons
+from afterwit.service.cycle.showings import showings_of
 from afterwit.service.cycle.stages import Step
 from afterwit.store import agents, consultations, episodes, evidence, findings, recalls, skills
 from afterwit.store.database import Tx
@@ -56,12 +56,9 @@ def _blocks_used(tx: Tx, episode: StoredEpisode, loaded: Used) -> Used | None:
 
 
 def _reflect(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) -> Counter[str]:
-    showings = [
-        Showing(episode, findings_in(episode.run, episode.feedback, episode.user_id), episode.occurred_at)
-        for episode in batch
-    ]
-    counts = file_findings(core, tx, agent_id, [showing for showing in showings if showing.findings])
-    clean = [showing.episode for showing in showings if not showing.findings and showing.episode.reward == 1]
+    showings = {episode.id: showings_of(tx, episode) for episode in batch}
+    counts = file_findings(core, tx, agent_id, [each for shown in showings.values() for each in shown])
+    clean = [episode for episode in batch if not showings[episode.id] and episode.reward == 1]
     counts += confirm_topics(core, tx, agent_id, clean)
     return counts + _queue_for_model(tx, agent_id, batch) if core.model else counts
 

@@ -1,4 +1,4 @@
-from tests.api.support import dialogue, told
+from tests.api.support import dialogue, recalled, told
 from tests.server import eventually
 
 INVOICE_RULES = ["Invoices must show the VAT number", "Payment terms must be 30 days"]
@@ -181,3 +181,49 @@ def test_a_new_correction_of_a_run_replaces_the_earlier_one(tenant):
         "Ship from depot C",
         "Ship from depot B",
     ]
+
+
+def test_a_users_newest_correction_comes_first_even_if_it_is_shared(tenant):
+    for user, depot in [("ines", "B"), ("omar", "B"), ("ines", "C"), ("ines", "B")]:
+        tenant.feedback(tenant.record("Ship the order", user), 0, correction=f"Use depot {depot}")
+
+    own = told(tenant, "Ship my order", user="ines").partition("## Memory")[2]
+
+    assert tenant.rules() == ["Use depot B"]
+    assert own.index("depot B") < own.index("depot C")
+
+
+def test_corrections_that_open_a_sessions_next_runs_are_filed_under_the_task_that_they_correct(tenant):
+    def turn(text, user="ines", session="chat"):
+        return tenant.record(user=user, session_id=session, messages=dialogue(text, "Done."))
+
+    turn("Refund the order of printer paper")
+    turn("No, use the blue form.", user="omar")
+    turn("No, use the red form.", session="another")
+    corrections = {text: [turn(f"No, {text.lower()}")] for text in ("Use store credit.", "Add an apology.")}
+    tenant.learn()
+
+    assert {memory["content"]: memory["sources"] for memory in tenant.get("/v1/memories")} == corrections
+    assert set(recalled(tenant, "Refund my order of envelopes", user="ines")) == set(corrections)
+
+
+def test_a_standing_instruction_is_always_served_unless_it_is_about_the_task(tenant):
+    general, specific = "From now on, always answer in Portuguese.", "Never summarise the footnotes."
+    tenant.record(user="ines", messages=dialogue("Summarise this article", "Here.", f"{general} {specific}"))
+    tenant.learn()
+
+    assert tenant.memories(kind="preference") == [general]
+    assert recalled(tenant, "What is the capital of Peru?", user="ines") == [general]
+    assert set(recalled(tenant, "Summarise this news article", user="ines")) == {general, specific}
+    assert recalled(tenant, "What is the capital of Peru?", user="omar") == []
+
+
+def test_a_lesson_from_a_comment_goes_when_the_comment_is_replaced(tenant):
+    episode_id = tenant.record("Draft an invoice", "ines")
+    tenant.feedback(episode_id, 0.1, comment="Always include the PO number")
+    assert tenant.memories() == ["Always include the PO number"]
+
+    tenant.feedback(episode_id, 1, comment="My mistake, it was right")
+    tenant.learn()
+
+    assert tenant.memories() == []

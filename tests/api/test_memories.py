@@ -82,6 +82,38 @@ def test_a_replacement_dated_earlier_goes_to_history_once(tenant):
     assert tenant.memories(as_of="2022-01-01T00:00:00Z") == ["Lives in Porto"]
 
 
+@pytest.mark.parametrize("as_replacement", [False, True])
+def test_a_repeat_with_an_earlier_date_holds_from_that_date(tenant, as_replacement):
+    replaces = tenant.remember("Plan is Basic", "ines") if as_replacement else None
+    memory_id = tenant.remember("Plan is Pro", "ines", valid_from="2999-01-01T00:00:00Z", replaces=replaces)
+
+    assert tenant.remember("Plan is Pro", "ines", replaces=replaces) == memory_id
+    assert memory_id in [memory["id"] for memory in tenant.recall("which plan", "ines")["memories"]]
+
+
+@pytest.mark.parametrize("as_replacements", [False, True])
+def test_an_earlier_repeat_does_not_undo_what_was_said_later(tenant, as_replacements):
+    memory_id = None
+    for plan, year in [("Basic", 2020), ("Pro", 2022), ("Basic", 2024)]:
+        dated = {"valid_from": f"{year}-01-01T00:00:00Z", "replaces": memory_id if as_replacements else None}
+        memory_id = tenant.remember(f"Ines is on plan {plan}", "ines", **dated)
+
+    for year in (2020, 2018, 2018):
+        assert (
+            tenant.remember("Ines is on plan Basic", "ines", valid_from=f"{year}-01-01T00:00:00Z")
+            == memory_id
+        )
+
+    assert [(memory["content"].split()[-1], memory["valid_from"][:4]) for memory in history(tenant)] == [
+        ("Basic", "2018"),
+        ("Basic", "2020"),
+        ("Pro", "2022"),
+        ("Basic", "2024"),
+    ]
+    assert tenant.memories(as_of="2019-01-01T00:00:00Z") == ["Ines is on plan Basic"]
+    assert len(tenant.memories(as_of="2021-01-01T00:00:00Z")) == 1
+
+
 def test_a_user_can_replace_only_their_own_memories(tenant):
     everyones = tenant.remember("The return window is 30 days")
     omars = tenant.remember("The return window is 60 days", "omar")

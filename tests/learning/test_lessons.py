@@ -1,11 +1,14 @@
-from datetime import UTC, datetime
+import traceback
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import BaseModel, ValidationError
 
-from afterwit.learning.findings import findings_in
-from afterwit.learning.lessons import Sighting, lessons_from, same_pattern
+from afterwit.learning.findings import Sighting, findings_in
+from afterwit.learning.lessons import lessons_from
+from afterwit.learning.patterns import same_pattern
 from afterwit.learning.run import Run
 from afterwit.learning.statement import OwnData, read, spell
 from afterwit.models import Feedback, ToolCall, Verification
@@ -33,7 +36,7 @@ def taught(*runs):
     patterns = []
     for number, (run, feedback, user) in enumerate(runs):
         for finding in findings_in(run, feedback, user):
-            sighting = Sighting(finding, f"ep_{number}", user, run.task, NOW)
+            sighting = Sighting(finding, f"ep_{number}", user, run.task, NOW + timedelta(seconds=number))
             if like := next((p for p in patterns if same_pattern(p[0].finding, finding)), None):
                 like.append(sighting)
             else:
@@ -125,6 +128,98 @@ def test_users_keep_their_own_words_when_only_part_is_shared():
         corrected("Ship to Ines", "Orders for Ines ship from depot B", "ines"),
         corrected("Ship to Omar", "Orders for Omar ship from depot C", "omar"),
     ) == [("ines", "Orders for Ines ship from depot B"), ("omar", "Orders for Omar ship from depot C")]
+
+
+@pytest.mark.parametrize("users", [[None], ["ines", "omar"], [None, "ines"]])
+@pytest.mark.parametrize(
+    "text", ["My daughter Mia is allergic to peanuts", "i want an aisle seat, not a window"]
+)
+def test_a_correction_about_its_speaker_is_never_shared(text, users):
+    runs = [corrected("Book a trip", text, user) for user in users]
+    assert taught(*runs) == [(user, text) for user in users if user]
+
+
+@pytest.mark.parametrize(
+    ("task", "text"),
+    [
+        ("Deploy billing to eu-west-1", "Never deploy to eu-west-1 on Fridays"),
+        ("Serve it on port 8443", "Port must be 8443"),
+        ("Upgrade from Python 3.9", "Code must run on Python 3.9"),
+    ],
+)
+@pytest.mark.parametrize("route", [failed, corrected])
+def test_a_setting_is_kept_though_the_task_names_it(route, task, text):
+    assert taught(route(task, text)) == [(None, text)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Exports for Salesforce use semicolons",
+        "Summaries go to Priya Nair in Finance",
+        "We always deploy to staging first",
+    ],
+)
+def test_a_correction_is_shared_as_it_was_said(text):
+    assert taught(corrected("Summarise this for Salesforce and Finance", text)) == [(None, text)]
+
+
+@pytest.mark.parametrize(
+    "value", ["4411", "A-7731", "QWERTZ", "Ines Valadares", "Ines", "45", "260", "'A-7731'"]
+)
+@pytest.mark.parametrize("route", [failed, corrected])
+def test_a_runs_own_id_name_or_amount_is_masked_even_where_it_is_demanded(route, value):
+    task = "Return $45 of 260 EUR on order 4411 (A-7731, booking QWERTZ) to Ines Valadares"
+    ((_, lesson),) = taught(route(task, f"The note must use {value}"))
+    assert lesson.startswith("The note must use <")
+
+
+def test_settings_that_follow_each_task_are_masked():
+    runs = [failed(f"Serve it on port {port}", f"Port must be {port}") for port in (8443, 9000)]
+    assert taught(*runs) == [(None, "Port must be <number>")]
+
+
+def test_rival_corrections_keep_their_values_and_say_which_is_newest():
+    runs = [corrected("Quote a price", f"The discount is {rate}%") for rate in (10, 15, 10)]
+    assert [text for _, text in taught(*runs)] == [
+        "The discount is 10% (the newest correction: it holds where they disagree)",
+        "The discount is 15% (an older correction)",
+    ]
+
+
+def test_corrections_that_differ_in_any_value_do_not_corroborate_each_other():
+    said = {"ines": "Order 4411 ships from depot B", "omar": "Order 5512 ships from depot B"}
+    assert taught(*(corrected(text, text, user) for user, text in said.items())) == list(said.items())
+
+
+def test_long_findings_match_only_if_their_words_are_the_same():
+    def rows(count, separator=", "):
+        text = "Wrong totals in rows " + separator.join(map(str, range(count)))
+        return findings_in(*corrected("Import the sheet", text))[0]
+
+    assert same_pattern(rows(20), rows(21))
+    assert same_pattern(rows(200), rows(200, "; "))
+    assert not same_pattern(rows(200), rows(201))
+
+
+@pytest.mark.parametrize("report", [str, lambda error: "".join(traceback.format_exception(error))])
+def test_a_validation_error_teaches_what_was_wrong_with_each_field(report):
+    class Booking(BaseModel):
+        start_date: date
+        guests: int
+
+    def booked(start):
+        with pytest.raises(ValidationError) as raised:
+            Booking(start_date=start)
+        calls = [
+            ToolCall(name="book", arguments={"start_date": start}, error=report(raised.value)),
+            ToolCall(name="book", arguments={"start_date": "2027-05-03", "guests": 2}, result="ok"),
+        ]
+        return Run(task=f"Book {start}", tool_calls=calls), None, None
+
+    ((_, lesson),) = taught(booked("03/05/2027"), booked("09/06/2027"))
+    assert lesson.startswith('`book` can fail with "start_date: Input should be a valid date')
+    assert '; guests: Field required".' in lesson
 
 
 def paid_after_error(card, other):

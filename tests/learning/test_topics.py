@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,6 +16,28 @@ def test_a_skill_is_described_only_by_words_that_users_have_in_common():
         Example("Refund the order to Omar", "", "omar")
     ]
     assert keywords(examples, ["Quote the policy"]) == ["refund", "order"]
+
+
+@pytest.mark.parametrize(
+    ("task", "rule", "name"),
+    [
+        (
+            "Refund order 4411 for maria gonzalez, 14 elm street",
+            "refund for maria gonzalez at 14 elm street must be approved",
+            "refund-order",
+        ),
+        ("Refund the bike trailer order", "Quote the policy", "refund-order"),
+        (
+            "Hi, could you draft an invoice for March?",
+            "It must be sent in five working days",
+            "draft-invoice",
+        ),
+        ("Email maria about the delay", "Tell maria the reason for the delay", "email-delay"),
+        ("tom berg is locked out", "tom berg must get a reset link", "reset-link"),
+    ],
+)
+def test_one_task_names_a_skill_by_what_it_asks_for(task, rule, name):
+    assert skill_name(None, keywords([Example(gist(task), "", None)], [rule]), ()) == name
 
 
 @given(st.none() | st.text(), st.lists(st.text()), st.sets(st.sampled_from(["lessons", "lessons-2"])))

@@ -17,6 +17,8 @@ RULES = ["Replies must cite the order number", "The subject exceeds 50 character
         "FAIL: {0}\nPASS: The greeting is polite\n[FAIL] {1}",
         "✗ {0}\n✓ The greeting is polite\n✗ {1}",
         "{0}; {1}",
+        "lint-bot on the shop\nERROR: {0}\nERROR: {1}\nFinished in three seconds",
+        "The review did not pass.\n  {0}\n  {1}\nPlease revise and resubmit.",
         '{{"id": "a1", "errors": [{{"detail": "{0}"}}, {{"ok": true, "detail": "Tone is polite"}}, "{1}"]}}',
         "## Review\n| # | Result | Comment |\n|---|---|---|\n| 1 | Not met | {0} |\n| 2 | Met | Tone is polite |\n"
         "| 3 | Not met | {1} |\n**Verdict: revise.**",
@@ -41,6 +43,36 @@ def test_a_bare_verdict_states_no_rule(details):
 def test_a_paragraph_gives_the_sentences_that_find_fault():
     faults = ["Mr. Doyle was not told the fee.", "The title is too long. It should fit on one line."]
     assert stated_rules(f"I read this today. {faults[0]} The tone is kind. {faults[1]}") == faults
+
+
+@pytest.mark.parametrize(
+    "layout",
+    ["ERROR: {0}\n{1}\n{2}", "{0}\n  {1}\n{2}", "{2}\n  {0}\n{1}", "- {0}\n{2}\n- {1}", "- {0}\n- {2}\n{1}"],
+)
+def test_a_line_is_a_rule_unless_it_frames_a_list(layout):
+    rules = ["the price is missing", "The blurb does not mention the warranty", "British spelling throughout"]
+    assert sorted(stated_rules(layout.format(*rules))) == sorted(rules)
+
+
+def test_a_paragraph_that_finds_no_plain_fault_is_still_learned():
+    terse = "Blurb is 80 words. Limit is 50 words. Prices go in euros."
+    assert stated_rules(terse) == ["Limit is 50 words.", "Prices go in euros."]
+    plain = "Headings take title case. Dates are numeric. Lists end in a full stop."
+    assert stated_rules(plain) == [plain]
+
+
+def test_a_pytest_failure_gives_only_its_message():
+    output = """\
+platform linux -- Python 3.12.1, pytest-8.0.0
+collected 12 items
+    def test_dates():
+>       assert parse(text).zone == "UTC", "dates must be timezone-aware"
+E       AssertionError: dates must be timezone-aware
+E       assert 'local time' == 'UTC'
+E        +  where 'local time' = parse(text).zone
+FAILED tests/test_parser.py::test_dates - AssertionError: dates must be tim...
+"""
+    assert stated_rules(output) == ["dates must be timezone-aware"]
 
 
 @given(st.text())

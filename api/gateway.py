@@ -22,7 +22,7 @@ from afterwit.models import (
     RecallResponse,
 )
 from afterwit.service import agents, episodes, memories
-from afterwit.service.access import Caller
+from afterwit.service.access import Caller, authenticate
 from afterwit.service.ask import ask
 from afterwit.service.core import Core
 from afterwit.service.recall import recall
@@ -30,7 +30,7 @@ from afterwit.service.recall import recall
 P = ParamSpec("P")
 T = TypeVar("T")
 
-THREADS = 16
+_THREADS = 8
 _ASKS_AT_ONCE = 32
 
 
@@ -41,7 +41,15 @@ class Gateway:
         self.bootstrap_key = bootstrap_key
         self.metrics = Metrics()
         self._asking = anyio.CapacityLimiter(_ASKS_AT_ONCE)
-        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="operation")
+        # Apart, so that a scope being loaded or a slow embedder holds up neither of the other two kinds.
+        recalls, quick, self._other_threads = (
+            ThreadPoolExecutor(_THREADS, name) for name in ("recall", "quick", "other")
+        )
+        self._threads: dict[object, ThreadPoolExecutor] = {
+            recall: recalls,
+            authenticate: quick,
+            episodes.record: quick,
+        }
 
     async def __aenter__(self) -> Self:
         self._nudging = asyncio.create_task(self.nudger.run())
@@ -49,12 +57,15 @@ class Gateway:
 
     async def __aexit__(self, *_: object) -> None:
         self._nudging.cancel()
-        self._threads.shutdown()
+        for threads in (self._other_threads, *self._threads.values()):
+            threads.shutdown()
 
     async def run(self, operation: Callable[Concatenate[Core, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Operations block on Postgres and the embedder, so each takes one trip to a thread."""
-        call = partial(operation, self.core, *args, **kwargs)
-        return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+        threads = self._threads.get(operation, self._other_threads)
+        return await asyncio.get_running_loop().run_in_executor(
+            threads, partial(operation, self.core, *args, **kwargs)
+        )
 
     async def recall(self, caller: Caller, request: RecallRequest) -> RecallResponse:
         response = await self.run(recall, caller, request)

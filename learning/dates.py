@@ -27,8 +27,9 @@ def asks_when(query: str) -> bool:
 
 def periods_in(query: str, now: datetime) -> list[Period]:
     """When what the query asks about would have been said. A date with no year may be in any recent one."""
-    if iso := _ISO.search(query):
-        return _periods([int(iso[1])], int(iso[2]), iso[3])
+    for iso in _ISO.finditer(query):
+        if periods := _periods([int(iso[1])], int(iso[2]), iso[3]):
+            return periods
     for named in _NAMED.finditer(query):
         day_before, preposition, month, day_after, year = named.groups()
         # "May" and "March" are also ordinary words.

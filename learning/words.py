@@ -18,9 +18,11 @@ STOP_WORDS = frozenset(
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = regex.compile(
-    rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+(?:(?<=[a-z])(?:\+\+|#)(?!\w))?)", regex.V1
+    rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+(?:(?<=[a-z])(?:\+\+|#)(?![a-z]))?)",
+    regex.V1,
 )
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{Mn}+")
+_STROKES = str.maketrans("łøđħ", "lodh")
 _STEMMERS = [
     (regex.compile(rf"\p{{{script}}}"), Stemmer.Stemmer(language, 0))
     for script, language in {
@@ -36,7 +38,9 @@ _STEMMERS = [
 def _fold(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold())))
+    return unicodedata.normalize(
+        "NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    ).translate(_STROKES)
 
 
 @lru_cache(maxsize=100_000)

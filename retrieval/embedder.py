@@ -59,15 +59,12 @@ def unit(vector: Vector) -> Vector:
 
 def hashed_terms(text: str, size: int) -> Vector:
     """The sum of a fixed random direction for each term."""
-    distinct = set(terms(text))
+    distinct = set(terms(text)) or {text}  # A zero vector would have no distance to anything.
     noise = b"".join(hashlib.shake_128(term.encode()).digest(-(-size // 8)) for term in distinct)
     bits = np.unpackbits(np.frombuffer(noise, np.uint8).reshape(len(distinct), -(-size // 8)), axis=1)[
         :, :size
     ]
-    # With no terms at all it is one fixed direction, since a zero vector has no distance to anything.
-    return unit(
-        (2 * bits.sum(axis=0, dtype=np.float32) - len(distinct)) if distinct else np.ones(size, np.float32)
-    )
+    return unit(2 * bits.sum(axis=0, dtype=np.float32) - len(distinct))
 
 
 def searchable(embedder: Embedder, texts: Sequence[str]) -> list[Searchable]:

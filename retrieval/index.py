@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 
 from afterwit.models import MemoryKind
 from afterwit.retrieval.overlay import NO_PACK, Overlay
@@ -19,6 +20,7 @@ from afterwit.store.tables import EVERYONE
 from afterwit.store.topics import Topic
 
 _MAX_ROWS = 60_000
+_HEAVIEST_SCOPE = _MAX_ROWS // 4  # Counted in full, a huge scope would be dropped by any other recall.
 _ROWS_PER_SCOPE = 5  # What an empty scope weighs.
 
 
@@ -37,7 +39,7 @@ class ScopeIndex:
         self.memories: Shelf[StoredMemory] = Shelf(self._embedding_model, self._timeline)
         self.skills: Shelf[StoredSkill] = Shelf(self._embedding_model)
         self.topics: Shelf[Topic] = Shelf(self._embedding_model)
-        self.skill_names: set[str] = set()
+        self.skills_since: dict[str, datetime] = {}
         # Preferences, and lessons by their topic, which can be served whatever their own text scores.
         self.preferences: dict[str, StoredMemory] = {}
         self.lessons: dict[str, set[str]] = {}
@@ -47,11 +49,13 @@ class ScopeIndex:
         return len(self.memories) + len(self.skills) + len(self.topics)
 
     def catch_up(self, tx: Tx, version: Version) -> None:
+        if version.current < self._version:
+            return  # Another thread has already seen further.
         self.profile = version.profile
         if version.pack_id != self.overlay.pack_id:
             pack = packs.load(tx, self.key.agent_id, version.pack_id) if version.pack_id else None
             self.overlay = Overlay(pack, self._embedding_model)
-        if self._version >= version.current:
+        if self._version == version.current:
             return
         if self._version < version.purged_at:
             self._clear()
@@ -66,7 +70,7 @@ class ScopeIndex:
         if self.key.user_id == EVERYONE:
             changed_skills = list(skills.changed_since(tx, self.key.agent_id, self._version))
             self.skills.put(changed_skills)
-            self.skill_names |= {skill.name for skill, _ in changed_skills}
+            self.skills_since |= {skill.name: skill.created_at for skill, _ in changed_skills}
             changed_topics = list(topics.changed_since(tx, self.key.agent_id, self._version))
             self.topics.put(changed_topics)
             self.has_skill_topics |= any(topic.skill_id for topic, _ in changed_topics)
@@ -95,6 +99,11 @@ class Indexes:
             yield indexes
         self._weigh(tx.tenant_id, indexes)
 
+    def has_topics(self, tenant_id: str, agent_id: str) -> bool:
+        """As far as this process knows. It takes no lock, so that a query can be prepared before any is held."""
+        entry = self._cached.get((tenant_id, ScopeKey(agent_id)))
+        return bool(entry and len(entry[0].topics))
+
     def _get(self, tenant_id: str, key: ScopeKey) -> ScopeIndex:
         with self._lock:
             if (tenant_id, key) not in self._cached:
@@ -106,7 +115,7 @@ class Indexes:
         with self._lock:
             for index in indexes:
                 if entry := self._cached.get((tenant_id, index.key)):
-                    rows = len(entry[0]) + _ROWS_PER_SCOPE
+                    rows = min(len(entry[0]), _HEAVIEST_SCOPE) + _ROWS_PER_SCOPE
                     self._rows += rows - entry[1]
                     self._cached[tenant_id, index.key] = (entry[0], rows)
             while self._rows > _MAX_ROWS and len(self._cached) > len(indexes):

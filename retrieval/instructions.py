@@ -11,6 +11,8 @@ _SKILLS_GUIDANCE = "These rules come from earlier runs. Apply them where they fi
 _LISTED_GUIDANCE = "If one of these fits the task, load it with the skill_view tool."
 _MEMORY_GUIDANCE = "Newest first: where two disagree, the newer one holds."
 _LINE_BREAK = re.compile(r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_FENCE = re.compile(r"[\s>]*(?:[-*+] |\d+[.)] )?(`{3,}(?!.*`)|~{3,})")
+_HEADING = re.compile(r"^ {0,5}(?:[-*+] )?(?=#{1,6}\s)")
 _POSING = re.compile(r"^(?=[#>*+=`~-]|\d+[.)])")
 
 
@@ -30,6 +32,8 @@ def render(found: Selection) -> str:
     left_out = [f"the skill {each.skill.name}" for each in _by_name(found.skills_left_out)]
     if found.memories_left_out:
         left_out.append(f"{found.memories_left_out} memor{'y' if found.memories_left_out == 1 else 'ies'}")
+    if found.listed_left_out:
+        left_out.append(f"the names of {len(found.listed_left_out)} other skills")
     if left_out:
         advice = " Load a skill with the skill_view tool." if found.skills_left_out else ""
         blocks.append(f"(Left out for length: {', '.join(left_out)}.{advice})")
@@ -48,12 +52,28 @@ def _skill(shown: ShownSkill) -> str:
         if passage.headings != headings:
             headings = passage.headings
             lines.append(f"#### {_one_line(' / '.join(headings)) or 'Notes'}")
-        lines.append(passage.markdown)
+        lines.append(_contained(passage.markdown))
     if shown.left_out:
         lines.append(
             f"\n(Partial: {shown.left_out} more rules are not shown. Load them all with the skill_view tool.)"
         )
     return "\n".join(lines).rstrip()
+
+
+def _contained(markdown: str) -> str:
+    """A rule as written, except that it can open no section, nor leave a code fence open over what follows."""
+    if "\n" not in markdown and not _FENCE.match(markdown) and not _HEADING.match(markdown):
+        return markdown
+    lines, opening = [], None
+    for line in markdown.split("\n"):
+        fence = _FENCE.match(line)
+        if opening is None:
+            opening = fence
+            line = _HEADING.sub(r"\g<0>\\", line)
+        elif fence and fence[1].startswith(opening[1]):
+            opening = None
+        lines.append(line)
+    return "\n".join([*lines, " " * opening.start(1) + opening[1]] if opening else lines)
 
 
 def _memory(shown: ShownMemory) -> str:

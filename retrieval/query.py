@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Self
+
+import numpy as np
 
 from afterwit.learning.dates import Period, asks_when, periods_in
 from afterwit.learning.words import terms
@@ -35,10 +36,11 @@ class Query:
     asks_when: bool = False
     is_degraded: bool = False
     words_weight: float = 0.5
+    kind_vector: Vector | None = None
 
     @classmethod
     def of(cls, text: str, embedder: Embedder, now: datetime | None = None) -> Self:
-        views = [text, *_questions(text)] if len(text) > _RAMBLING_CHARACTERS else [text]
+        views = [text, *_focuses(text)] if len(text) > _RAMBLING_CHARACTERS else [text]
         query = cls(
             text,
             [list(dict.fromkeys(terms(view[: 20 * _MAX_TERMS])))[:_MAX_TERMS] for view in views],
@@ -52,7 +54,7 @@ class Query:
         try:
             return replace(query, vectors=embedder.embed([view[:_CHARACTERS_EMBEDDED] for view in views]))
         except EmbedderUnavailableError:
-            return replace(query, is_degraded=True, words_weight=1.0)
+            return replace(query, is_degraded=True)
 
     @property
     def terms(self) -> Sequence[str]:
@@ -63,20 +65,29 @@ class Query:
         return None if self.vectors is None else self.vectors[0]
 
     def for_skills(self) -> Self:
-        return self if self.vectors is None else replace(self, words_weight=0.3)
+        return replace(self, words_weight=0.3)
+
+    def with_kind(self) -> Self:
+        """Adds the vector by which topics are matched, which may take the embedder a second time."""
+        if self.vector is None or self.kind_vector is not None:
+            return self
+        try:
+            return replace(
+                self, kind_vector=kind_of(self.text[:_CHARACTERS_EMBEDDED], self.vector, self.embedder)
+            )
+        except EmbedderUnavailableError:
+            return replace(self, kind_vector=self.vector, is_degraded=True)
 
     def for_topics(self) -> Self:
         """Tasks of different kinds share words freely, so words only break ties."""
-        if self.vectors is None:
+        kind_vector = self.with_kind().kind_vector
+        if self.vectors is None or kind_vector is None:
             return self
-        vectors = self.vectors.copy()
-        with suppress(EmbedderUnavailableError):
-            vectors[0] = kind_of(self.text[:_CHARACTERS_EMBEDDED], vectors[0], self.embedder)
-        return replace(self, vectors=vectors, words_weight=0.05)
+        return replace(self, vectors=np.vstack((kind_vector, self.vectors[1:])), words_weight=0.05)
 
 
-def _questions(text: str) -> list[str]:
-    """The last two questions or, failing that, the last sentence."""
+def _focuses(text: str) -> list[str]:
+    """The last two questions or, failing that, the last two sentences."""
     sentences = [each.strip() for each in _SENTENCE.findall(text[-4000:]) if len(each.strip()) > 10]
-    chosen = [each for each in sentences if each.endswith(("?", "？"))][-2:] or sentences[-1:]
-    return [each for each in chosen if each != text.strip()]
+    chosen = [each for each in sentences if each.endswith(("?", "？"))] or sentences
+    return [each for each in chosen[-2:] if each != text.strip()]

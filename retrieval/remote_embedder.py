@@ -14,6 +14,8 @@ MAX_DIMENSIONS = 16_000
 """pgvector's limit for a column."""
 _BATCH = 64
 _MAX_CHARACTERS = 8000
+_SHORTEST_RETRY = 50
+_TOO_LONG = (400, 413, 422)
 _REST_SECONDS = 3.0
 
 
@@ -30,7 +32,9 @@ class RemoteEmbedder:
     """After a failure it rests for a moment, so that a stalled server costs one deadline, not one a request."""
 
     def __init__(self, url: str, model: str, api_key: str | None, deadline_seconds: float) -> None:
-        self.model = model
+        self._name = model
+        # Another server may give the same name to another model.
+        self.model = f"{model}@{httpx.URL(url).netloc.decode()}"
         path = httpx.URL(url).path.rstrip("/").removesuffix("/embeddings") or "/v1"
         self._url = httpx.URL(url).copy_with(path=f"{path}/embeddings")
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
@@ -51,8 +55,13 @@ class RemoteEmbedder:
             ) from None
 
     def _request(self, texts: Sequence[str]) -> Vector:
-        body = {"model": self.model, "input": [text[:_MAX_CHARACTERS].strip() or "." for text in texts]}
-        reply = _Reply.model_validate_json(self._http.post(self._url, json=body).raise_for_status().content)
+        body = {"model": self._name, "input": [text[:_MAX_CHARACTERS].strip() or "." for text in texts]}
+        response = self._http.post(self._url, json=body)
+        if response.status_code in _TOO_LONG and len(texts) > 1:
+            return np.vstack([self._request([text]) for text in texts])
+        if response.status_code in _TOO_LONG and len(texts[0]) > _SHORTEST_RETRY:
+            return self._request([texts[0][: min(len(texts[0]), _MAX_CHARACTERS) // 2]])
+        reply = _Reply.model_validate_json(response.raise_for_status().content)
         vectors = np.array(
             [each.embedding for each in sorted(reply.data, key=lambda each: each.index)], np.float32
         )

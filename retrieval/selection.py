@@ -88,7 +88,8 @@ class Selector:
 
     def _is_offered(self, skill: StoredSkill) -> bool:
         overridden = skill.agent_id == SHARED_AGENT and any(
-            skill.name in own.skill_names for own in self._indexes[1:]
+            skill.name in own.skills_since and own.skills_since[skill.name] <= self._moment
+            for own in self._indexes[1:]
         )
         return skill.status != "archived" and skill.created_at <= self._moment and not overridden
 
@@ -136,13 +137,14 @@ class Selector:
         """Best first."""
         ids = [memory_id for index in self._indexes for memory_id in index.preferences]
         if len(ids) > _FEW_PREFERENCES:
-            return (match for match in scores.best_first() if match.item.kind == MemoryKind.preference)
+            ranked = (match for match in scores.best_first() if match.item.kind == MemoryKind.preference)
+            return chain(ranked, filter(None, map(scores.of, reversed(ids))))
         return sorted(filter(None, map(scores.of, ids)), key=lambda match: -match.score)
 
     def _chosen(self, picks: Sequence[Pick[StoredMemory]], limit: int) -> list[ShownMemory]:
-        """Preferences have up to half of the places whatever the query, and lessons for this task most of the rest."""
+        """Preferences have half of the places and any left empty; lessons for this task have most of the rest."""
         preferences = [pick for pick in picks if pick.match.item.kind == MemoryKind.preference]
-        reserved = preferences[: max(1, limit // 2)]
+        reserved = preferences[: limit // 2]
         called_for = [
             pick for pick in picks if pick.match.item.topic_id and pick.match.item.id in self._called_for
         ]
@@ -153,7 +155,7 @@ class Selector:
             if p.match.item.kind != MemoryKind.preference or p.match.item.id in self._relevant
         )
         chosen: dict[str, ShownMemory] = {}
-        for pick in chain(reserved, rest):
+        for pick in chain(reserved, rest, preferences):
             if len(chosen) == limit:
                 break
             shown = ShownMemory.of(pick)

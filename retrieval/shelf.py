@@ -43,6 +43,7 @@ class Shelf(Generic[Item]):
         self._vectors: Vector = np.zeros((0, 0), np.float32)
         self._signs: NDArray[np.uint64] = np.zeros((0, 0), np.uint64)
         self._signed = 0
+        self._has_vector = array("b")
 
     def __len__(self) -> int:
         return len(self.items)
@@ -55,6 +56,7 @@ class Shelf(Generic[Item]):
                 self.items.append(item)
                 self._terms.append("")
                 self._lengths.append(0)
+                self._has_vector.append(False)
             self.items[slot] = item
             if searchable.terms != self._terms[slot]:
                 self._set_terms(slot, searchable.terms)
@@ -78,7 +80,10 @@ class Shelf(Generic[Item]):
         return (entries >> _COUNT_BITS).astype(np.intp), entries & _MAX_COUNT
 
     def vector(self, slot: int) -> Vector | None:
-        return self._vectors[slot] if slot < len(self._vectors) and self._vectors[slot].any() else None
+        return self._vectors[slot] if self._has_vector[slot] else None
+
+    def have_vectors(self, slots: Slots) -> NDArray[np.bool_]:
+        return np.frombuffer(self._has_vector, np.bool_)[slots]
 
     def similarities(self, vectors: Vector | None, slots: Slots) -> Vector:
         """Each row's best with any of the vectors; zero for a row that has no comparable one."""
@@ -126,7 +131,7 @@ class Shelf(Generic[Item]):
             self._signs = np.zeros((-(-size // 64), len(grown)), np.uint64)
         for slot, vector in embedded.items():
             if len(vector) == size:
-                self._vectors[slot] = vector
+                self._vectors[slot], self._has_vector[slot] = vector, True
                 if slot < self._signed:
                     self._signs[:, slot] = _signs(vector[None])[:, 0]
 

@@ -74,6 +74,7 @@ class Selection:
     is_degraded: bool
     skills_left_out: Sequence[ShownSkill] = ()
     memories_left_out: int = 0
+    listed_left_out: Sequence[ShownSkill] = ()
 
 
 def _chosen_text(memory: StoredMemory, pick: Pick[StoredMemory]) -> str:

@@ -52,7 +52,11 @@ class Signals:
 def signals(query: Query, vocabulary: Vocabulary, shelf: Shelf[Item]) -> Signals:
     slots = _candidates(query, vocabulary, shelf)
     meaning, by_term = shelf.similarities(query.vectors, slots), _term_scores(vocabulary, shelf, slots)
-    words = query.words_weight * (vocabulary.weights @ by_term).max(axis=0)
+    # Where meaning cannot be compared, words have to count in full.
+    is_comparable = shelf.have_vectors(slots) & (query.vectors is not None)
+    words = np.where(is_comparable, np.float32(query.words_weight), np.float32(1)) * (
+        vocabulary.weights @ by_term
+    ).max(axis=0)
     relevance, parts = meaning + words, {"meaning": meaning, "words": words}
     if shelf.timeline is None:
         return Signals(slots, relevance, parts)

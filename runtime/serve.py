@@ -1,5 +1,6 @@
 """Runs the whole service: the API in this process, a worker beside it, and local services if need be."""
 
+import gc
 import logging
 import os
 import pickle
@@ -52,6 +53,7 @@ def serve(host: str, port: int) -> None:
         if service.api_key:
             print(f"API key: in {settings.home / KEY_FILE}, where the CLI and the SDK find it")
         sys.stdout.flush()
+        gc.freeze()  # All that start-up made lives on, and would only lengthen each collection.
         service.api.result()
 
 

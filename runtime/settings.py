@@ -30,7 +30,7 @@ class Settings(BaseSettings):
     """Where programs and models are downloaded to."""
     database_url: SecretStr | None = None
     """An existing Postgres with pgvector. Unset, a local one is run."""
-    db_pool_size: int = Field(default=16, ge=1)
+    db_pool_size: int = Field(default=24, ge=1)
     """Connections to Postgres for each process."""
     temporal_address: str | None = Field(default=None, validation_alias="TEMPORAL_ADDRESS")
     """An existing Temporal; its other `TEMPORAL_*` variables apply too. Unset, a local one is run."""

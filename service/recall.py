@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from afterwit.learning.redaction import redact
 from afterwit.learning.skill_document import outline, parse
@@ -19,6 +19,8 @@ from afterwit.store.scopes import ScopeKey
 
 DEFAULT_SKILLS = 3
 DEFAULT_MEMORIES = 8
+_CLOCK_SKEW = timedelta(seconds=2)
+"""What another replica has just written may be dated slightly ahead of this one's clock."""
 
 
 def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse:
@@ -35,7 +37,8 @@ def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse
         instructions=instructions,
         skills=[_skill_ref(shown, explain, with_rules=True) for shown in found.skills],
         skill_index=[
-            _skill_ref(shown, explain, with_rules=False) for shown in (*found.skills_left_out, *found.listed)
+            _skill_ref(shown, explain, with_rules=False)
+            for shown in (*found.skills_left_out, *found.listed, *found.listed_left_out)
         ],
         memories=[_memory_ref(shown, explain) for shown in found.memories],
         profile=found.profile,
@@ -46,13 +49,14 @@ def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse
 def find(core: Core, caller: Caller, request: RecallRequest, redacted_query: str) -> Selection:
     """What a recall would serve. Finding it counts as no use of it."""
     query = Query.of(redacted_query, core.hurried_embedder, request.as_of)
+    if core.indexes.has_topics(caller.tenant_id, request.scope.agent_id):
+        query = query.with_kind()
+    moment = request.as_of or datetime.now(UTC) + _CLOCK_SKEW
     with core.database.autocommit(caller.tenant_id) as tx:
         with core.indexes.visible_from(
             tx, ScopeKey.of(request.scope.agent_id, request.scope.user_id)
         ) as indexes:
-            found = Selector(
-                query, indexes, request.as_of or datetime.now(UTC), with_pack=not request.as_of
-            ).select(
+            found = Selector(query, indexes, moment, with_pack=not request.as_of).select(
                 DEFAULT_SKILLS if request.max_skills is None else request.max_skills,
                 DEFAULT_MEMORIES if request.max_memories is None else request.max_memories,
             )

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, exists, func, insert, or_, sele
 from afterwit.models import MemoryKind
 from afterwit.store.database import Tx
 from afterwit.store.records import Consultation, Provenance
-from afterwit.store.scopes import ScopeKey, Searchable
+from afterwit.store.scopes import ScopeKey, Searchable, is_comparable
 from afterwit.store.tables import CURRENT, memories
 
 DEFAULT_CONFIDENCE = 0.8
@@ -126,7 +126,7 @@ def has_neighbour_between(
     comparable = (
         select(memories.c.embedding.cosine_distance(like.embedding).label("distance"))
         .where(tx.owns(memories), _in_scope(memory.scope), CURRENT, memories.c.valid_from > memory.valid_from)
-        .where(memories.c.valid_from < until, memories.c.embedding_model == like.embedding_model)
+        .where(memories.c.valid_from < until, is_comparable(memories, like))
         .order_by(memories.c.revision.desc())
         .limit(1000)
         .subquery()

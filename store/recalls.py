@@ -20,7 +20,13 @@ _INSERT = insert(recalls).returning(func.set_config("synchronous_commit", "off",
 
 
 def log(tx: Tx, recall_id: str, scope: ScopeKey, query: str, served: Served) -> None:
-    row = {"id": recall_id, "tenant_id": tx.tenant_id, **scope._asdict(), "query": query, "served": served}
+    row = {
+        "id": recall_id,
+        "tenant_id": tx.tenant_id,
+        **scope._asdict(),
+        "query": query[:_LEARNED_FROM_QUERY],
+        "served": served,
+    }
     tx.connection.execute(_INSERT, row)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import ColumnElement, Table, bindparam, false, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.models.fields import SHARED_AGENT
@@ -45,6 +45,14 @@ class Searchable:
             "embedding_model": self.embedding_model,
             "revision": revision,
         }
+
+
+def is_comparable(table: Table, to: Searchable) -> ColumnElement[bool]:
+    if to.embedding is None:
+        return false()
+    return (table.c.embedding_model == to.embedding_model) & (
+        func.vector_dims(table.c.embedding) == len(to.embedding)
+    )
 
 
 _VISIBLE = select(

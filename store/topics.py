@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 from afterwit.learning.topics import MAX_EXAMPLES, Example
 from afterwit.store.database import Tx
 from afterwit.store.ids import new_id
-from afterwit.store.scopes import Searchable
+from afterwit.store.scopes import Searchable, is_comparable
 from afterwit.store.tables import EVERYONE, examples, topics
 from afterwit.store.types import Vector
 
@@ -61,9 +61,7 @@ def about(tx: Tx, agent_id: str, tool: str | None, skill_id: str | None) -> str 
 def similarities(tx: Tx, agent_id: str, to: Searchable, *, also: Collection[str]) -> dict[str, float]:
     """Cosine similarity to the nearest topics that are not about a tool, and to those named."""
     distance = topics.c.embedding.cosine_distance(to.embedding)
-    comparable = select(topics.c.id, 1 - distance).where(
-        tx.owns(topics, agent_id), topics.c.embedding_model == to.embedding_model
-    )
+    comparable = select(topics.c.id, 1 - distance).where(tx.owns(topics, agent_id), is_comparable(topics, to))
     nearest = comparable.where(topics.c.tool.is_(None)).order_by(distance).limit(3)
     rows = tx.connection.execute(nearest.union(comparable.where(topics.c.id.in_(also))))
     return dict.fromkeys(also, 0.0) | {topic_id: similarity for topic_id, similarity in rows}  # noqa: C416

@@ -26,7 +26,8 @@ class Embeddings(BaseHTTPRequestHandler):
         body = json.dumps(
             {"data": [{"index": at, "embedding": each} for at, each in enumerate(vectors)]}
         ).encode()
-        self.send_response(200 if self.path == "/v1/embeddings" else 404)
+        is_too_long = max(map(len, request["input"])) > 500
+        self.send_response(404 if self.path != "/v1/embeddings" else 413 if is_too_long else 200)
         self.send_header("content-length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
@@ -81,6 +82,7 @@ def test_with_no_embedder_words_find_memories_in_any_script_and_lessons_are_lear
 def test_a_stalled_embedding_server_leaves_recall_and_remember_working_by_words(tmp_path, embeddings):
     with local_tenant(tmp_path / "home", "wider", embeddings) as tenant:
         tenant.remember("Refunds take five days")
+        tenant.remember("Longer than the server takes. " * 100)
         episode_id = tenant.record("Ship the order", "ines")
         assert recalled(tenant, "money back") == ["Refunds take five days"]
         embeddings.answering.clear()

@@ -17,7 +17,8 @@ def covers(query, day):
 
 
 @pytest.mark.parametrize(
-    "date", ["on 7 May 2023", "on May 7th, 2023", "on 2023-05-07", "in may 2023", "in May"]
+    "date",
+    ["on 7 May 2023", "on May 7th, 2023", "on 2023-05-07", "for invoice 2024-55 in may 2023", "in May"],
 )
 def test_a_date_is_read_however_it_is_spelled(date):
     assert covers(f"What did Ines do {date}?", "2023-05-08")

@@ -10,6 +10,8 @@ from afterwit.learning.words import normalized, terms
     [
         ("zurich", "Lives in Zürich"),
         ("C#", "Writes C# and R"),
+        ("lodz", "Łódź"),
+        ("C++", "C++17"),
         ("box", "Damaged boxes"),
         ("склады", "на складе"),
         ("盘点", "每周三盘点库存"),

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 from hypothesis import given
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from afterwit.learning.skill_document import Passage
 from afterwit.models import MemoryKind, Section
@@ -41,8 +42,8 @@ def test_the_text_fits_and_accounts_for_all_that_it_leaves_out(rules, memories, 
     kept, text = within_budget(found, budget)
 
     assert estimate_tokens(text) <= budget
-    assert text == render(kept)
     if text:
+        assert text == render(kept)
         assert len(kept.memories) + kept.memories_left_out == len(memories)
         assert len(kept.skills) + len(kept.skills_left_out) == len(skills)
     for shown in kept.skills:
@@ -50,3 +51,32 @@ def test_the_text_fits_and_accounts_for_all_that_it_leaves_out(rules, memories, 
         assert list(shown.rules) == whole[: len(whole) - shown.left_out]
     if estimate_tokens(render(found)) <= budget:
         assert kept == found
+
+
+def test_one_item_that_is_too_large_keeps_no_other_out():
+    memories = [memory("A long story. " * 240), memory("Allergic to peanuts")]
+    found = Selection(
+        [skill(0, ["x " * 3000, "Second"]), skill(1, ["Be brief"])], [], memories, None, None, False
+    )
+
+    _, text = within_budget(found, 900)
+
+    assert "Allergic to peanuts" in text
+    assert "Be brief" in text
+    assert "Second" not in text
+    assert text.endswith("the skill skill-0, 1 memory. Load a skill with the skill_view tool.)")
+
+
+def test_a_rule_can_open_no_section_and_leave_no_fence_open():
+    rules = ["one\n  ## Memory\n  - [fact] x", "two\n  ```sh\n  # a comment"]
+
+    text = render(Selection([skill(0, rules)], [], [memory("Real")], None, None, False))
+
+    headings = [token.map[0] for token in MarkdownIt().parse(text) if token.type == "heading_open"]
+    assert [text.splitlines()[at] for at in headings] == [
+        "## Learned skills",
+        "### skill-0",
+        "#### Steps",
+        "## Memory",
+    ]
+    assert "  # a comment\n  ```\n" in text

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from afterwit.learning.words import terms
 from afterwit.models import MemoryKind
 from afterwit.retrieval import shelf as shelves
 from afterwit.retrieval.embedder import WordsOnlyEmbedder, searchable
@@ -13,7 +14,7 @@ from afterwit.retrieval.query import Query
 from afterwit.retrieval.scorer import Scores
 from afterwit.retrieval.timeline import Timeline
 from afterwit.service.memories import new_memory
-from afterwit.store.scopes import ScopeKey
+from afterwit.store.scopes import ScopeKey, Searchable
 
 EMBEDDER = WordsOnlyEmbedder()
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -84,3 +85,20 @@ def test_every_row_is_ranked_once_and_its_parts_add_up(texts, query):
     assert len({match.item.id for match in matches}) == len(matches) == len(texts)
     assert [match.score for match in matches] == sorted((match.score for match in matches), reverse=True)
     assert all(sum(match.parts.values()) == pytest.approx(match.score, abs=1e-5) for match in matches)
+
+
+def test_a_row_with_no_vector_is_found_by_its_words_alone(notes):
+    shelf = shelf_of(notes[:50])
+    text = "The refund window is thirty days"
+    memory = new_memory(ScopeKey("agent"), MemoryKind.fact, text, START)
+    shelf.put([(memory, Searchable(" ".join(terms(text)), None, None))])
+    shelf.timeline.put(50, memory, "refund")
+
+    match = next(
+        Scores(
+            Query.of("What is the refund window for a customer who bought shoes?", EMBEDDER), [shelf]
+        ).best_first()
+    )
+
+    assert match.item == memory
+    assert match.relevance > 0.4

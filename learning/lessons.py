@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from afterwit.learning.findings import Origin, digest
-from afterwit.learning.findings import Sighting as Sighting
+from afterwit.learning.findings import Origin, Sighting, digest
 from afterwit.learning.patterns import Column, columns
 from afterwit.learning.wording import word
 from afterwit.models import MemoryKind, Section

@@ -9,6 +9,7 @@ from pydantic import SecretStr
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig, ClientConnectConfig
 
+from afterwit.retrieval.index import Indexes
 from afterwit.runtime.embedders import hurried_embedder, load_embedder
 from afterwit.runtime.errors import StartupError
 from afterwit.runtime.language_model import language_model
@@ -73,6 +74,7 @@ def open_services(settings: Settings, parents_temporal: LocalTemporal | None = N
                 Core(
                     database.result(),
                     embedder,
+                    Indexes(embedder.model),
                     language_model(settings, database.result()),
                     hurried_embedder(settings),
                 ),

@@ -1,22 +1,23 @@
+from dataclasses import dataclass, replace
+from functools import cached_property
+
 from afterwit.llm.model import LanguageModel
 from afterwit.retrieval.embedder import Embedder
 from afterwit.retrieval.index import Indexes
 from afterwit.store.database import Database
 
 
+@dataclass(frozen=True)
 class Core:
     """What every operation works with."""
 
-    def __init__(
-        self,
-        database: Database,
-        embedder: Embedder,
-        model: LanguageModel | None = None,
-        hurried_embedder: Embedder | None = None,
-    ) -> None:
-        self.database = database
-        self.embedder = embedder
-        # The same vectors, for a request that would rather go without them than wait.
-        self.hurried_embedder = hurried_embedder or embedder
-        self.model = model
-        self.indexes = Indexes(embedder.model)
+    database: Database
+    embedder: Embedder
+    indexes: Indexes
+    model: LanguageModel | None = None
+    embedder_with_deadline: Embedder | None = None
+
+    @cached_property
+    def hurried(self) -> "Core":
+        """For a request that would rather go without vectors than wait for them."""
+        return replace(self, embedder=self.embedder_with_deadline or self.embedder)

@@ -1,6 +1,7 @@
 """Recording runs and feedback on them, and reading them back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from afterwit.learning.findings import corrections_in
@@ -16,6 +17,7 @@ from afterwit.models import (
     LatestEpisode,
     LearningState,
 )
+from afterwit.retrieval.embedder import EmbedderUnavailableError
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.cycle.filing import Showing, file_findings
@@ -71,7 +73,7 @@ def give_feedback(core: Core, caller: Caller, request: FeedbackIn) -> str:
         )
         if feedback != earlier:
             episodes.set_feedback(tx, episode.id, feedback)
-            _apply_corrections(core, tx, episode, feedback)
+            _apply_corrections(core.hurried, tx, episode, feedback)
     return episode.agent_id
 
 
@@ -82,7 +84,11 @@ def _apply_corrections(core: Core, tx: Tx, episode: StoredEpisode, feedback: Fee
         for each in (episode.feedback, feedback)
     )
     if after.keys() != before.keys():
-        file_findings(core, tx, episode.agent_id, [Showing(episode, list(after.values()), datetime.now(UTC))])
+        # With the embedder down, the next cycle files them instead.
+        with suppress(EmbedderUnavailableError), tx.savepoint():
+            file_findings(
+                core, tx, episode.agent_id, [Showing(episode, list(after.values()), datetime.now(UTC))]
+            )
         changed = findings.of_episodes(tx, [episode.id])
         findings.withdraw(tx, episode.id, before.keys() - after.keys())
         publish_lessons(core, tx, episode.agent_id, changed)

@@ -29,7 +29,7 @@ _RIVAL_SIMILARITY = 0.5
 def remember(core: Core, caller: Caller, batch: Sequence[MemoryIn]) -> list[str]:
     """Saves all of the memories or none, and gives their ids in order. A repeat gives the existing id."""
     contents = [redact(request.content) for request in batch]
-    indexed = searchable(core.hurried_embedder if len(batch) == 1 else core.embedder, contents)
+    indexed = searchable(core.hurried.embedder if len(batch) == 1 else core.embedder, contents)
     positions: defaultdict[ScopeKey, list[int]] = defaultdict(list)
     for position, request in enumerate(batch):
         positions[ScopeKey.of(request.scope.agent_id, request.scope.user_id)].append(position)

@@ -48,7 +48,7 @@ def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse
 
 def find(core: Core, caller: Caller, request: RecallRequest, redacted_query: str) -> Selection:
     """What a recall would serve. Finding it counts as no use of it."""
-    query = Query.of(redacted_query, core.hurried_embedder, request.as_of)
+    query = Query.of(redacted_query, core.hurried.embedder, request.as_of)
     if core.indexes.has_topics(caller.tenant_id, request.scope.agent_id):
         query = query.with_kind()
     moment = request.as_of or datetime.now(UTC) + _CLOCK_SKEW

@@ -90,7 +90,7 @@ def save_version(core: Core, tx: Tx, skill: StoredSkill, revision: int, *, sourc
     details = (text for rule in skill.rules for text in (rule.content, rule.issue, *rule.keywords))
     # The heading says when to use a skill, so its words count double.
     words = terms(" ".join((skill.heading, skill.heading, *skill.tags, *details)))
-    indexed = replace(searchable(core.hurried_embedder, [skill.heading])[0], terms=" ".join(words))
+    indexed = replace(searchable(core.hurried.embedder, [skill.heading])[0], terms=" ".join(words))
     return skills.put_version(tx, skill, indexed, revision, source=source, actor=actor)
 
 

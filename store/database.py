@@ -1,7 +1,7 @@
 """The connection pool, and the tenant-bound handle that every query takes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,9 @@ class DatabaseUnavailableError(Exception):
 class Tx:
     connection: Connection
     tenant_id: str
+
+    def savepoint(self) -> AbstractContextManager[object]:
+        return self.connection.begin_nested()
 
     def owns(self, table: Table, agent_id: str | None = None) -> ColumnElement[bool]:
         tenant = table.c.tenant_id == self.tenant_id

@@ -5,10 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Text, delete, func, literal, select, true
-from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy.dialects.postgresql import ARRAY, distinct_on, insert
 
-from afterwit.learning.findings import Finding
-from afterwit.learning.lessons import Sighting
+from afterwit.learning.findings import Finding, Sighting
 from afterwit.store.database import Tx
 from afterwit.store.tables import EVERYONE, findings
 
@@ -93,7 +92,7 @@ def recent_patterns(tx: Tx, topic_id: str) -> dict[str, Finding]:
         .limit(3 * _RECENT)
         .subquery()
     )
-    rows = tx.connection.execute(select(recent).distinct(recent.c.pattern))
+    rows = tx.connection.execute(select(recent).ext(distinct_on(recent.c.pattern)))
     return {row.pattern: row.finding for row in rows}
 
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
@@ -15,27 +16,50 @@ from tenacity import Retrying, retry_if_exception_type, retry_if_result, stop_af
 
 from afterwit.home import KEY_FILE
 from afterwit.models import AgentRuntime
+from afterwit.runtime.settings import Settings, load_settings
 
 START_SECONDS = 180  # A first start downloads Postgres, Temporal and the embedder.
 STOP_SECONDS = 30
 POLL_SECONDS = 0.1
 
 
+@dataclass(frozen=True)
+class Service:
+    client: httpx.Client
+    home: Path
+    api_pid: int
+
+
 @contextmanager
 def fresh_service(**settings: str) -> Iterator[httpx.Client]:
-    """Run `afterwit serve` on empty data, and give a client that holds its key and raises on any error."""
+    with running_service(**settings) as service:
+        yield service.client
+
+
+@contextmanager
+def running_service(**settings: str) -> Iterator[Service]:
+    """Run `afterwit serve` on empty data, with a client that holds its key."""
     with tempfile.TemporaryDirectory(prefix="afterwit-") as folder:
-        home, port = Path(folder), _free_port()
+        home, port = Path(folder), free_port()
         url = f"http://127.0.0.1:{port}"
         with _serving(home, port, settings) as server:
-            _wait_until_ready(server, url)
-            with httpx.Client(
-                base_url=url,
-                headers={"Authorization": f"Bearer {(home / KEY_FILE).read_text().strip()}"},
-                timeout=60,
-                event_hooks={"response": [_raise_on_error]},
+            wait_until_ready(server, f"{url}/readyz")
+            with strict_client(
+                url, Authorization=f"Bearer {(home / KEY_FILE).read_text().strip()}"
             ) as client:
-                yield client
+                yield Service(client, home, server.pid)
+
+
+def default_settings() -> Settings:
+    """Those of a fresh service: of the developer's own, only the cache counts."""
+    return Settings.model_construct(cache=load_settings().cache)
+
+
+def strict_client(url: str, **headers: str) -> httpx.Client:
+    """It raises on any error."""
+    return httpx.Client(
+        base_url=url, headers=headers, timeout=300, event_hooks={"response": [_raise_on_error]}
+    )
 
 
 def wait_for_learning(client: httpx.Client, agent_id: str, seconds: float = 120) -> None:
@@ -75,20 +99,21 @@ def _serving(home: Path, port: int, settings: dict[str, str]) -> Iterator[subpro
             server.kill()
 
 
-def _wait_until_ready(server: subprocess.Popen[bytes], url: str) -> None:
-    for attempt in Retrying(
-        retry=retry_if_exception_type(httpx.HTTPError),
-        wait=wait_fixed(POLL_SECONDS),
-        stop=stop_after_delay(START_SECONDS),
-        reraise=True,
-    ):
-        with attempt:
-            if server.poll() is not None:
-                raise RuntimeError(f"`afterwit serve` ended with status {server.returncode}.")
-            httpx.get(f"{url}/readyz").raise_for_status()
+def wait_until_ready(server: subprocess.Popen[bytes], url: str) -> None:
+    with httpx.Client() as client:
+        for attempt in Retrying(
+            retry=retry_if_exception_type(httpx.HTTPError),
+            wait=wait_fixed(POLL_SECONDS),
+            stop=stop_after_delay(START_SECONDS),
+            reraise=True,
+        ):
+            with attempt:
+                if server.poll() is not None:
+                    raise RuntimeError(f"The server for {url} ended with status {server.returncode}.")
+                client.get(url).raise_for_status()
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
 

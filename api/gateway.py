@@ -1,12 +1,14 @@
 """What routes work with, and the writes that must also wake learning."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import anyio
+from temporalio.client import Client
 
 from afterwit.api.metrics import Metrics
 from afterwit.api.nudger import Nudger
@@ -40,6 +42,7 @@ class Gateway:
         self.nudger = nudger
         self.bootstrap_key = bootstrap_key
         self.metrics = Metrics()
+        self._temporal: Client | None = None
         self._asking = anyio.CapacityLimiter(_ASKS_AT_ONCE)
         # Apart, so that a scope being loaded or a slow embedder holds up neither of the other two kinds.
         recalls, quick, self._other_threads = (
@@ -66,6 +69,16 @@ class Gateway:
         return await asyncio.get_running_loop().run_in_executor(
             threads, partial(operation, self.core, *args, **kwargs)
         )
+
+    @asynccontextmanager
+    async def temporal(self) -> AsyncIterator[Client]:
+        """For requests that need its answer. After a failure it connects anew, which also prepares the namespace."""
+        try:
+            self._temporal = self._temporal or await self.nudger._connect()
+            yield self._temporal
+        except BaseException:
+            self._temporal = None
+            raise
 
     async def recall(self, caller: Caller, request: RecallRequest) -> RecallResponse:
         response = await self.run(recall, caller, request)

@@ -14,6 +14,7 @@ from datetime import timedelta
 
 from temporalio.worker import Worker
 
+from afterwit.activities.backfill import BackfillActivities
 from afterwit.activities.consulting import SLOTS, ConsultingActivities
 from afterwit.activities.learning import LearningActivities
 from afterwit.activities.packs import PackActivities
@@ -22,6 +23,7 @@ from afterwit.runtime.logs import configure_logging
 from afterwit.runtime.services import Services, open_services
 from afterwit.runtime.settings import Settings, load_settings
 from afterwit.runtime.stack import LocalTemporal
+from afterwit.workflows.backfill import as_temporal_schedule
 from afterwit.workflows.policies import MODEL_TASK_QUEUE, TASK_QUEUE
 from afterwit.workflows.registry import RUNNER, UPKEEP_SCHEDULE, WORKFLOWS
 
@@ -96,6 +98,7 @@ async def _poll(services: Services, stop: asyncio.Event) -> None:
                     *LearningActivities(services.core).all(),
                     *PackActivities(services.core).all(),
                     *ReembeddingActivities(services.core).all(),
+                    *BackfillActivities(services.core, as_temporal_schedule).all(),
                 ],
                 activity_executor=threads,
                 max_concurrent_activities=_ACTIVITY_SLOTS,

@@ -22,7 +22,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from afterwit.learning.findings import Finding
 from afterwit.learning.run import Run
 from afterwit.learning.skill_document import Passage
-from afterwit.models import AgentSettings, Feedback
+from afterwit.models import AgentSettings, BackfillScheduleIn, Feedback
 from afterwit.store.records import Profile, Provenance, Served, StoredRule
 from afterwit.store.types import Document, Embedding
 
@@ -392,3 +392,15 @@ workspace_files = Table(
     _id("layer"),
     _list("memory_ids"),
 )
+
+backfill_schedules = Table(
+    "backfill_schedules",
+    metadata,
+    _id("tenant_id", primary_key=True),
+    _id(primary_key=True),
+    _id("agent_id"),
+    Column("request", Document(BackfillScheduleIn), nullable=False),
+    Column("paused", Boolean, nullable=False),
+)
+
+Index("episodes_by_time", episodes.c.tenant_id, episodes.c.agent_id, episodes.c.occurred_at, episodes.c.id)

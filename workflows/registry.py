@@ -17,6 +17,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from afterwit.workflows.agent_learning import AgentLearning
+from afterwit.workflows.backfill import Backfill
 from afterwit.workflows.consulting import ReconcileWithModel, ReflectWithModel
 from afterwit.workflows.cycle import HarvestLabels, MaterializePack, ReconcileMemories, Reflect
 from afterwit.workflows.policies import AGENT, TASK_QUEUE, TENANT
@@ -32,6 +33,7 @@ WORKFLOWS: list[type] = [
     ReconcileWithModel,
     MaterializePack,
     Reembed,
+    Backfill,
     Upkeep,
 ]
 # Our modules hold no state, and importing them again for every run would cost more than the run.

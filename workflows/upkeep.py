@@ -1,4 +1,4 @@
-"""The scheduled sweep: it finds whatever work a lost nudge left in Postgres."""
+"""The scheduled sweep: it finds whatever work a lost nudge left in Postgres, and restores lost schedules."""
 
 import asyncio
 from contextlib import suppress
@@ -6,6 +6,7 @@ from contextlib import suppress
 from temporalio import workflow
 from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
 
+from afterwit.activities.backfill import BackfillActivities
 from afterwit.activities.learning import AgentRef, Counts, LearningActivities
 from afterwit.workflows.agent_learning import SUMMARY, AgentLearning
 from afterwit.workflows.policies import QUICK, priority, search_attributes
@@ -20,22 +21,29 @@ class Upkeep:
         agents = await workflow.execute_activity_method(
             LearningActivities.find_agents_with_work, summary="Find agents with runs that wait", **QUICK
         )
-        await asyncio.gather(*map(_nudge, agents))
+        await asyncio.gather(*map(nudge, agents))
         await reembed_if_due()
-        return {"agents_nudged": len(agents)}
+        restored = await workflow.execute_activity_method(
+            BackfillActivities.restore_schedules, summary="Restore lost backfill schedules", **QUICK
+        )
+        return {"agents_nudged": len(agents), **restored}
 
 
-async def _nudge(agent: AgentRef) -> None:
+async def nudge(agent: AgentRef, *, urgent: bool = False) -> None:
+    """Wakes an agent's `AgentLearning` from another workflow, or starts one that outlives that workflow."""
     learning = workflow.get_external_workflow_handle(agent.workflow_id)
     try:
-        await learning.signal(AgentLearning.nudge, False)
+        await learning.signal(AgentLearning.nudge, urgent)
     except FailureError:  # It is not running.
+        if workflow.cancellation_reason() is not None:
+            raise
         with suppress(WorkflowAlreadyStartedError):
             await workflow.start_child_workflow(
                 AgentLearning.run,
                 Progress(agent, draining=True, draining_live=True),
                 id=agent.workflow_id,
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,
+                cancellation_type=workflow.ChildWorkflowCancellationType.ABANDON,
                 search_attributes=search_attributes(agent),
                 priority=priority(agent),
                 static_summary=SUMMARY,

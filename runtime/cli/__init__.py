@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 import afterwit
-from afterwit.runtime.cli import agents, importing, keys, language_model, loop, processes, skills, workspace
+from afterwit.runtime.cli import (
+    agents,
+    backfill,
+    importing,
+    keys,
+    language_model,
+    loop,
+    processes,
+    skills,
+    workspace,
+)
 
 app = typer.Typer(
     help="Afterwit makes an AI agent better at its job from its own runs.",
@@ -32,6 +42,7 @@ for client_command in (
 app.command()(workspace.init)
 app.command("import")(importing.import_runs)
 app.add_typer(skills.app, name="skills")
+app.add_typer(backfill.app, name="backfill")
 app.add_typer(keys.app, name="keys")
 
 

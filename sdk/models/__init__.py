@@ -1,5 +1,6 @@
 """The wire models."""
 
+from afterwit.models.backfill import BackfillIn, BackfillOut, BackfillSchedule, BackfillScheduleIn
 from afterwit.models.loop import (
     AskIn,
     AskOut,
@@ -85,6 +86,10 @@ __all__ = [
     "AskIn",
     "AskOut",
     "Audience",
+    "BackfillIn",
+    "BackfillOut",
+    "BackfillSchedule",
+    "BackfillScheduleIn",
     "BlockRecord",
     "Bullet",
     "BulletIn",

@@ -6,10 +6,11 @@ import tempfile
 from pathlib import Path
 
 from afterwit.activities.learning import AgentRef
-from afterwit.models import Lane
+from afterwit.models import BackfillIn, Lane
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings
 from afterwit.workflows.agent_learning import AgentLearning
+from afterwit.workflows.backfill import Backfill, start_options
 from tests.scripted_model import API_KEY, ScriptedModel, Status
 from tests.server import serving
 from tests.workflows.support import Agent, until
@@ -56,6 +57,9 @@ async def exercise(services, model):
         await agent.backing_off()
     await agent.workflow.execute_update(AgentLearning.configure, {"merge_cap": 0})
     await agent.workflow.execute_update(AgentLearning.run_now)
+    await agent.settled()
+    request = BackfillIn(agent_id="agent", use_model=True, page_size=2)
+    await temporal.execute_workflow(Backfill.run, **start_options("tenant", "backfill", request))
     await agent.settled()
     return [history async for history in temporal.list_workflows().map_histories()]
 

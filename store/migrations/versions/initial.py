@@ -40,6 +40,15 @@ def upgrade() -> None:
     )
     op.create_index("api_keys_by_secret", "api_keys", ["secret_hash"], unique=True)
     op.create_table(
+        "backfill_schedules",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name=op.f("backfill_schedules_pk")),
+    )
+    op.create_table(
         "episodes",
         sa.Column("id", ID, nullable=False),
         sa.Column("tenant_id", ID, nullable=False),
@@ -80,6 +89,7 @@ def upgrade() -> None:
         ["tenant_id", "agent_id", "stage", "lane", "id"],
         postgresql_include=["consultation"],
     )
+    op.create_index("episodes_by_time", "episodes", ["tenant_id", "agent_id", "occurred_at", "id"])
     op.create_index(
         "episodes_once", "episodes", ["tenant_id", "agent_id", "user_id", "idempotency_key"], unique=True
     )

@@ -74,7 +74,7 @@ class Gateway:
     async def temporal(self) -> AsyncIterator[Client]:
         """For requests that need its answer. After a failure it connects anew, which also prepares the namespace."""
         try:
-            self._temporal = self._temporal or await self.nudger._connect()
+            self._temporal = self._temporal or await self.nudger.connect()
             yield self._temporal
         except BaseException:
             self._temporal = None

@@ -23,7 +23,7 @@ class Nudger:
     """Sends each agent at most one ordinary nudge a second. One that is lost costs only time: the sweep follows."""
 
     def __init__(self, connect: Callable[[], Awaitable[Client]]) -> None:
-        self._connect = connect
+        self.connect = connect
         self._wanted: dict[AgentRef, bool] = {}
         self._has_work = asyncio.Event()
         self._is_urgent = asyncio.Event()
@@ -39,7 +39,7 @@ class Nudger:
             await self._has_work.wait()
             self._is_urgent.clear()
             try:
-                temporal = temporal or await self._connect()
+                temporal = temporal or await self.connect()
                 await self._send_wanted(temporal)
                 was_reachable = True
             except Exception as error:

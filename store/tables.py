@@ -106,7 +106,7 @@ agents = Table(
     Column("packs_answered", BigInteger, nullable=False, server_default="0"),
     _time("last_trained_at"),
     _list("vetoed_ops"),
-    Column("settings", Document(AgentSettings), nullable=False, server_default="{}"),
+    Column("settings", Document(AgentSettings), nullable=False, default=AgentSettings()),
 )
 
 scopes = Table(

@@ -11,6 +11,8 @@ from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings
 from afterwit.workflows.agent_learning import AgentLearning
 from afterwit.workflows.backfill import Backfill, start_options
+from afterwit.workflows.policies import TASK_QUEUE
+from afterwit.workflows.reembed import Reembed
 from tests.scripted_model import API_KEY, ScriptedModel, Status
 from tests.server import serving
 from tests.workflows.support import Agent, until
@@ -61,6 +63,7 @@ async def exercise(services, model):
     request = BackfillIn(agent_id="agent", use_model=True, page_size=2)
     await temporal.execute_workflow(Backfill.run, **start_options("tenant", "backfill", request))
     await agent.settled()
+    await temporal.execute_workflow(Reembed.run, {}, id="reembed", task_queue=TASK_QUEUE)
     return [history async for history in temporal.list_workflows().map_histories()]
 
 

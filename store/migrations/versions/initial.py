@@ -24,7 +24,7 @@ def upgrade() -> None:
         sa.Column("packs_answered", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("last_trained_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("vetoed_ops", sa.ARRAY(ID), server_default="{}", nullable=False),
-        sa.Column("settings", sa.JSON(), server_default="{}", nullable=False),
+        sa.Column("settings", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", name=op.f("agents_pk")),
     )
     op.create_table(

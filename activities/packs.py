@@ -1,4 +1,7 @@
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any
 
 from temporalio import activity
@@ -12,19 +15,22 @@ from afterwit.service.core import Core
 from afterwit.service.packs.building import WINDOW
 from afterwit.service.packs.materializing import Grant, Materialized, materialize
 
+_HEARTBEAT_SECONDS = 5
+
 
 class PackActivities:
     def __init__(self, core: Core) -> None:
         self._core = core
         # One cycle's labels are mostly the last one's. The first build after a restart embeds them all again.
-        self._embedder = RememberingEmbedder(core.embedder, size=5 * WINDOW, on_work=activity.heartbeat)
+        self._embedder = RememberingEmbedder(core.embedder, size=5 * WINDOW)
 
     def all(self) -> list[Callable[..., Any]]:
         return [self.materialize_pack, self.save_settings]
 
     @activity.defn(no_thread_cancel_exception=True)
     def materialize_pack(self, grant: Grant) -> Materialized:
-        return materialize(self._core, grant, self._embedder)
+        with _heartbeating():
+            return materialize(self._core, grant, self._embedder)
 
     @activity.defn
     def save_settings(self, agent: AgentRef, changes: dict[str, Any]) -> AgentSettings:
@@ -32,3 +38,19 @@ class PackActivities:
         return agents.change_settings(
             self._core, caller, agent.agent_id, AgentSettings.model_validate(changes)
         )
+
+
+@contextmanager
+def _heartbeating() -> Iterator[None]:
+    """Training is one long call. On a busy machine it would outlast the heartbeat timeout at every attempt."""
+    done = threading.Event()
+
+    def beat() -> None:
+        while not done.wait(_HEARTBEAT_SECONDS):
+            activity.heartbeat()
+
+    threading.Thread(target=copy_context().run, args=[beat], daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

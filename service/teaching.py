@@ -8,6 +8,7 @@ from afterwit.learning.packs.graph import freshness
 from afterwit.learning.run import redact_optional
 from afterwit.learning.words import normalized
 from afterwit.models import MemoryKind, TeacherArtifact, TeacherArtifactIn
+from afterwit.models.fields import SHARED_AGENT
 from afterwit.retrieval.embedder import searchable
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
@@ -32,10 +33,9 @@ def teach(core: Core, caller: Caller, agent_id: str, request: TeacherArtifactIn)
             agent_id, request.kind, normalized(content or ""), normalized(task or ""), block_id or ""
         )
         artifact = StoredArtifact(f"tch_{key}", request.kind, content, task, block_id, None, now)
-        earlier = teaching.get(tx, agent_id, artifact.id)
-        if earlier and earlier.memory_id:
-            memories.change(tx, earlier.memory_id, revision, valid_from=now)
-            artifact = replace(artifact, memory_id=earlier.memory_id)
+        if memory := memories.current_by_content(tx, scope, [key]).get(key):
+            memories.change(tx, memory.id, revision, valid_from=now)
+            artifact = replace(artifact, memory_id=memory.id)
         elif content and request.kind in ("teaching", "correction"):
             memory = new_memory(scope, MemoryKind.lesson, content, now)
             memory = replace(
@@ -64,7 +64,7 @@ def withdraw_artifact(core: Core, caller: Caller, agent_id: str, artifact_id: st
         revision = scopes.advance_one(tx, ScopeKey(agent_id))
         if (artifact := teaching.get(tx, agent_id, artifact_id)) is None:
             raise NotFoundError("No such teacher artifact.")
-        if artifact.memory_id and (memory := memories.get(tx, artifact.memory_id)):
+        if artifact.memory_id and (memory := memories.get(tx, artifact.memory_id)) and not memory.invalid_at:
             memories.close(tx, memory, datetime.now(UTC), None, revision)
         teaching.remove(tx, agent_id, artifact_id)
         agents.ask_for_pack(tx, agent_id)
@@ -72,7 +72,10 @@ def withdraw_artifact(core: Core, caller: Caller, agent_id: str, artifact_id: st
 
 def _shared_block(tx: Tx, agent_id: str, ref: str) -> str:
     if not ref.startswith("mem_"):
-        return resolve_skill(tx, agent_id, ref).id
+        skill = resolve_skill(tx, agent_id, ref)
+        if skill.agent_id not in (agent_id, SHARED_AGENT):
+            raise NotFoundError("`block_id` names another agent's skill.")
+        return skill.id
     memory = memories.get(tx, ref)
     if memory is None or memory.scope != ScopeKey(agent_id):
         raise NotFoundError("`block_id` names no memory that all of this agent's users share.")

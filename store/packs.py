@@ -12,6 +12,9 @@ from afterwit.models import Manifest, WorkspaceSnapshot
 from afterwit.store.database import Tx
 from afterwit.store.tables import EVERYONE, pack_files, packs, workspace_files
 
+_KEPT = {True: 15, False: 5}
+"""How many packs are kept, by whether they were promoted."""
+
 
 @dataclass(frozen=True)
 class StoredPack:
@@ -91,15 +94,20 @@ def manifest(tx: Tx, agent_id: str, pack_id: str | None) -> Manifest | None:
     return Manifest.model_validate_json(text) if text else None
 
 
-def mark_promoted(tx: Tx, agent_id: str, pack_id: str) -> bool:
-    where = (tx.owns(packs, agent_id), packs.c.id == pack_id)
-    return bool(tx.connection.execute(update(packs).where(*where).values(was_promoted=True)).rowcount)
+def overrule(tx: Tx, agent_id: str, pack_id: str, *, is_promoted: bool, remark: str) -> None:
+    """Changes the decision on a pack, and keeps the reason for the earlier one."""
+    where = (tx.owns(packs, agent_id), packs.c.id == pack_id, packs.c.was_promoted != is_promoted)
+    values = {"was_promoted": is_promoted, "reason": packs.c.reason + f" {remark}"}
+    tx.connection.execute(update(packs).where(*where).values(values))
 
 
-def keep_newest(tx: Tx, agent_id: str, count: int, *, also: str | None) -> None:
+def drop_old(tx: Tx, agent_id: str, *, but: str | None) -> None:
+    """Rejected packs are counted apart, so that a run of them leaves something to roll back to."""
     own = tx.owns(packs, agent_id)
-    kept = select(packs.c.id).where(own).order_by(packs.c.created_at.desc()).limit(count)
-    tx.connection.execute(delete(packs).where(own, packs.c.id.not_in(kept), packs.c.id != (also or "")))
+    for was_promoted, count in _KEPT.items():
+        alike = select(packs.c.id).where(own, packs.c.was_promoted == was_promoted)
+        old = alike.order_by(packs.c.created_at.desc()).offset(count)
+        tx.connection.execute(delete(packs).where(own, packs.c.id.in_(old), packs.c.id != (but or "")))
     in_use = select(func.unnest(packs.c.checksums)).where(own)
     tx.connection.execute(
         delete(pack_files).where(tx.owns(pack_files, agent_id), pack_files.c.checksum.not_in(in_use))

@@ -5,7 +5,15 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from afterwit.api.dependencies import GatewayDep, Learner, Reviewer
-from afterwit.models import Pack, PackDiff, PackFiles, Rollback, TeacherArtifact, TeacherArtifactIn
+from afterwit.models import (
+    BlockRecord,
+    Pack,
+    PackDiff,
+    PackFiles,
+    Rollback,
+    TeacherArtifact,
+    TeacherArtifactIn,
+)
 from afterwit.models.fields import AgentId, ObjectId
 from afterwit.service import teaching
 from afterwit.service.packs import managing
@@ -59,11 +67,12 @@ async def read_pack(agent_id: AgentId, pack_id: ObjectId, caller: Learner, gatew
 async def export_events(agent_id: AgentId, caller: Reviewer, gateway: GatewayDep) -> StreamingResponse:
     """Export what packs are built from, as JSON Lines: shared blocks, then labelled recalls, oldest first."""
     blocks = await gateway.run(managing.export_blocks, caller, agent_id)
+    shared = {block.id for block in blocks if isinstance(block, BlockRecord)}
 
     async def lines() -> AsyncIterator[str]:
         yield _json_lines(blocks)
         last = None
-        while page := await gateway.run(managing.export_labels, caller, agent_id, last):
+        while page := await gateway.run(managing.export_labels, caller, agent_id, shared, last):
             yield _json_lines(page)
             last = page[-1]
 

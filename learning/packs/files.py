@@ -44,6 +44,13 @@ class BuiltPack:
     def training(self) -> Training:
         return Training(self.router, self.manifest.label_counts, self.manifest.trained_through)
 
+    @property
+    def vector_sizes(self) -> set[int]:
+        return {
+            len(each)
+            for each in (*self.structure.vectors.values(), *([self.router.centre] if self.router else []))
+        }
+
 
 class _Vectors(Stored):
     vectors: dict[str, str]
@@ -53,6 +60,7 @@ class _RouterModel(Stored):
     skill_ids: tuple[str, ...] = ()
     centre: str = ""
     weights: str = ""
+    taught: tuple[str, ...] = ()
 
 
 def assemble(
@@ -66,7 +74,10 @@ def assemble(
     router = training.router
     model = (
         _RouterModel(
-            skill_ids=router.skill_ids, centre=_encode(router.centre), weights=_encode(router.weights)
+            skill_ids=router.skill_ids,
+            centre=_encode(router.centre),
+            weights=_encode(router.weights),
+            taught=router.taught,
         )
         if router
         else _RouterModel()
@@ -104,12 +115,16 @@ def read(files: Mapping[str, str]) -> BuiltPack:
     for name in NAMES:
         if name not in files:
             raise DamagedPackError(name, "it is missing")
+    # A checkout may have changed the line ends, which is no damage.
+    files = {name: files[name].replace("\r\n", "\n") for name in NAMES}
     with _reading(MANIFEST):
         manifest = Manifest.model_validate_json(files[MANIFEST])
     if manifest != _named(manifest):
         raise DamagedPackError(MANIFEST, "its contents do not match its pack id")
+    if manifest.checksums.keys() != set(NAMES[1:]):
+        raise DamagedPackError(MANIFEST, "it lists other files than a pack has")
     for name in NAMES[1:]:
-        if checksum(files[name]) != manifest.checksums.get(name):
+        if checksum(files[name]) != manifest.checksums[name]:
             raise DamagedPackError(name, "it does not match its checksum in the manifest")
     with _reading(GRAPH):
         graph = Graph.model_validate_json(files[GRAPH])
@@ -121,18 +136,12 @@ def read(files: Mapping[str, str]) -> BuiltPack:
         if model.skill_ids:
             centre = _decode(model.centre)
             weights = _decode(model.weights).reshape(len(centre) + TERM_BUCKETS, len(model.skill_ids))
-            router = Router(model.skill_ids, centre, weights)
-    return BuiltPack(
-        manifest,
-        Structure(graph, tuple(manifest.ops), vectors),
-        router,
-        {name: files[name] for name in NAMES},
-    )
+            router = Router(model.skill_ids, centre, weights, model.taught)
+    return BuiltPack(manifest, Structure(graph, tuple(manifest.ops), vectors), router, files)
 
 
 def checksum(text: str) -> str:
-    # A checkout may have changed the line ends, which is no damage.
-    return "sha256-" + hashlib.sha256(text.replace("\r\n", "\n").encode()).hexdigest()
+    return "sha256-" + hashlib.sha256(text.encode()).hexdigest()
 
 
 def _named(manifest: Manifest) -> Manifest:

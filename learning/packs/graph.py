@@ -2,13 +2,13 @@
 
 import re
 from datetime import date, datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
 HALF_LIFE_DAYS = 30
-_UNIT = re.compile(r".+?(?:[.!?。](?=\s)|\n|$)\s*", re.DOTALL)
+_UNIT = re.compile(r".+?(?:[.!?](?=\s)|[。！？\n]|$)\s*", re.DOTALL)
 
 
 class Stored(BaseModel):
@@ -29,6 +29,12 @@ class Node(Stored):
     compacted_from: tuple[str, ...] = ()
     units: tuple[tuple[str, str], ...] = ()
     """What a synthetic block serves, as (block id, unit id). The text itself is read from the live blocks."""
+
+    @model_validator(mode="after")
+    def _has_its_parents(self) -> Self:
+        if len(self.compacted_from) != {"merged": 2, "part": 1}.get(self.kind, 0):
+            raise ValueError("a merged block has two parents, a part one, and any other none")
+        return self
 
 
 class Edge(Stored):

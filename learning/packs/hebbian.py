@@ -7,7 +7,8 @@ from datetime import date, datetime
 from itertools import combinations
 
 from afterwit.learning.packs.graph import faded
-from afterwit.models import LabelEvent, LabelSource
+from afterwit.learning.packs.router import credited, is_objection
+from afterwit.models import LabelEvent
 
 _BLOCKS_PAIRED = 6
 _CRITICS_TO_PRUNE = 3
@@ -31,8 +32,12 @@ class Reinforcement:
         self.blocks: defaultdict[str, Trace] = defaultdict(Trace)
         self.pairs: defaultdict[Pair, Trace] = defaultdict(Trace)
         self._successes: Counter[str | Pair] = Counter()
+        self._objections: defaultdict[str, list[LabelEvent]] = defaultdict(list)
         for event in events:
-            used = list(dict.fromkeys((*event.loaded, *event.skills, *event.memories)))
+            for block_id in _leaders(event) if is_objection(event) else ():
+                self._objections[block_id].append(event)
+            skills = credited(event) if event.reward >= 0.5 else (*event.loaded, *event.skills)
+            used = list(dict.fromkeys((*skills, *event.memories)))
             pairs = list(combinations(sorted(used[:_BLOCKS_PAIRED]), 2))
             amount, day = 2 * event.reward - 1, event.at.date()
             for block_id in used:
@@ -48,18 +53,18 @@ class Reinforcement:
 
     def is_harmful(self, block_id: str, changed_at: datetime, *, needs_contrast: bool) -> bool:
         """Several people objected when it led the recall, and it has hardly ever helped since it last changed."""
-        led: list[LabelEvent] = []
-        others: list[LabelEvent] = []
-        for event in self._events:
-            if event.at >= changed_at and not event.from_operator:
-                (
-                    led if block_id in (*event.skills[:1], *event.memories[:1], *event.loaded) else others
-                ).append(event)
-        critics = {
-            e.witness for e in led if e.reward < 0.5 and e.source in (LabelSource.human, LabelSource.scanner)
-        }
+        critics = {event.witness for event in self._objections.get(block_id, ()) if event.at >= changed_at}
+        if len(critics) < _CRITICS_TO_PRUNE:
+            return False
+        since = [event for event in self._events if event.at >= changed_at and not event.from_operator]
+        led = [event for event in since if block_id in _leaders(event)]
+        others = [event for event in since if block_id not in _leaders(event)]
         others_do_better = _mean_reward(others) >= 0.4 if others else not needs_contrast
-        return len(critics) >= _CRITICS_TO_PRUNE and _mean_reward(led) <= 0.2 and others_do_better
+        return _mean_reward(led) <= 0.2 and others_do_better
+
+
+def _leaders(event: LabelEvent) -> tuple[str, ...]:
+    return (*event.skills[:1], *event.memories[:1], *event.loaded)
 
 
 def _mean_reward(events: Sequence[LabelEvent]) -> float:

@@ -1,13 +1,11 @@
 """Whether two blocks say the same, and whether one block says several things."""
 
-import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from afterwit.learning.grounding import is_negated, numbers
+from afterwit.learning.packs.rivals import are_rivals, restates
 from afterwit.learning.packs.router import Matrix
-from afterwit.learning.words import terms
 from afterwit.models import BlockRecord
 
 Embed = Callable[[Sequence[str]], Matrix]
@@ -15,39 +13,27 @@ Units = tuple[tuple[str, str], ...]
 
 MAX_UNITS = 80
 _SAME_MEANING = 0.85
-_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w*")
 _UNITS_IN_A_PART = {"skill": 4}
 _MAX_PARTS = 6
 _DISTINCT_PARTS = 0.45
 
 
 def merged_units(newer: BlockRecord, older: BlockRecord, embed: Embed) -> Units | None:
-    """All of the newer block and what only the older one says; None unless they mostly overlap."""
+    """All of the newer block and what only the older one says; None unless they mostly overlap, and agree."""
     if not (0 < len(newer.units) <= MAX_UNITS and 0 < len(older.units) <= MAX_UNITS):
         return None
     first, second = list(newer.units.values()), list(older.units.values())
     similarities = embed(second) @ embed(first).T
-    own = [
-        unit_id
-        for (unit_id, text), row in zip(older.units.items(), similarities, strict=True)
-        if not any(_restates(first[at], text) for at in np.flatnonzero(row >= _SAME_MEANING))
-    ]
+    own = []
+    for (unit_id, text), row in zip(older.units.items(), similarities, strict=True):
+        alike = np.flatnonzero(row >= _SAME_MEANING)
+        if not any(restates(first[at], text, float(row[at])) for at in alike):
+            if any(are_rivals(first[at], text) for at in alike):
+                return None
+            own.append(unit_id)
     if 2 * (len(second) - len(own)) < min(len(first), len(second)) or set(own) & set(older.whole):
         return None
     return (*((newer.id, unit_id) for unit_id in newer.units), *((older.id, unit_id) for unit_id in own))
-
-
-def _restates(kept: str, dropped: str) -> bool:
-    """Close vectors are not enough: "is enabled" and "is disabled" have them."""
-    added, lost = set(terms(kept)) - set(terms(dropped)), set(terms(dropped)) - set(terms(kept))
-    swaps_one_word = len(added) == len(lost) == 1
-    return (
-        numbers(dropped) <= numbers(kept)
-        and is_negated(kept) == is_negated(dropped)
-        and not lost & set(terms(" ".join(_NAME.findall(dropped))))
-        and not swaps_one_word
-        and len(lost) <= len(added)
-    )
 
 
 def parts_of(block: BlockRecord, embed: Embed) -> list[tuple[list[str], Matrix]]:

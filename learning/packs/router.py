@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from afterwit.models import LabelEvent
+from afterwit.models import LabelEvent, LabelSource
 
 Matrix = NDArray[np.float32]
 
@@ -27,6 +27,8 @@ _SHRINKAGE = 0.07
 _WRONG_LABELS = 0.05
 """The share of labels assumed to be wrong, which bounds what any one of them can do."""
 _OPERATOR_WEIGHT = 3.0
+_LABELS_TO_CENTRE = 100
+"""What many queries share tells no skill from another. What a few share is their subject, and must be kept."""
 _STEPS = 20
 
 
@@ -36,6 +38,8 @@ class Router:
     centre: Matrix
     weights: Matrix
     """A row for each dimension of the embedding and each bucket of terms; a column for each skill."""
+    taught: tuple[str, ...] = ()
+    """The ids of the operators' labels that it was trained on. It is void once one is withdrawn."""
 
     def corrections(self, vector: Matrix, terms: Sequence[str]) -> Matrix:
         buckets, weight = _hashed(terms)
@@ -60,7 +64,15 @@ def credited(event: LabelEvent) -> list[str]:
     """The skills that a run's label is about. One that it chose to load outranks those it was merely given."""
     if event.reward >= 0.5:
         return event.loaded or event.skills
+    if is_objection(event):
+        return [*event.skills, *event.loaded]
+    # A run that failed by itself could have loaded any skill that was listed, and found none to help.
     return [*event.skills, *event.listed, *event.loaded]
+
+
+def is_objection(event: LabelEvent) -> bool:
+    """A person found fault with what the agent did, which only what it read can have caused."""
+    return event.reward < 0.5 and event.source in (LabelSource.human, LabelSource.scanner)
 
 
 def train(trials: Trials) -> Router:
@@ -73,7 +85,7 @@ def train(trials: Trials) -> Router:
     # Every other skill, and serving none, share one last column that has no weights.
     rest = np.logaddexp.reduce(np.delete(_with_no_skill(logits), own, axis=1), axis=1)
     prior, about = np.column_stack((logits[:, own], rest)), np.pad(about[:, own], ((0, 0), (0, 1)))
-    centre = trials.vectors.mean(axis=0)
+    centre = trials.vectors.sum(axis=0) / (len(trials.vectors) + _LABELS_TO_CENTRE)
     dense, hashed = trials.vectors - centre, [_hashed(terms) for terms in trials.terms]
     starts = np.cumsum([0, *(len(buckets) for buckets, _ in hashed)])
     values = np.repeat(np.array([weight for _, weight in hashed], np.float32), np.diff(starts))
@@ -98,7 +110,9 @@ def train(trials: Trials) -> Router:
     options = {"maxiter": _STEPS, "maxcor": 5}
     fitted = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
     weights = fitted.reshape(-1, len(own)) / _SHARPNESS
-    return Router(tuple(trials.skill_ids[column] for column in own), _as_stored(centre), _as_stored(weights))
+    skill_ids = tuple(trials.skill_ids[column] for column in own)
+    taught = tuple(event.id for event in trials.events if event.from_operator)
+    return Router(skill_ids, _as_stored(centre), _as_stored(weights), taught)
 
 
 def quality(router: Router | None, pruned: set[str], trials: Trials) -> float:

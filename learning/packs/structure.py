@@ -1,6 +1,6 @@
 """Builds the next graph: earlier ops carry on while their blocks stand, and each kind gains at most its grant."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -13,8 +13,9 @@ from afterwit.learning.packs.overlap import Embed, merged_units, parts_of
 from afterwit.learning.packs.router import Matrix
 from afterwit.models import AppliedOp, BlockRecord, LabelEvent, OpCounts
 
-_CANDIDATES = 5
-"""How many blocks or pairs an op examines closely in one cycle."""
+_BLOCKS_EXAMINED = 5
+_PAIRS_EXAMINED = 50
+_NEWEST_COMPARED = 2000
 _ALIKE = 0.8
 _BROAD_CHARACTERS = 400
 _CONNECT_AT = 1.9
@@ -28,6 +29,10 @@ class Structure:
     ops: tuple[AppliedOp, ...] = ()
     vectors: Mapping[str, Matrix] = field(default_factory=dict)
     """Those of split parts, by node id."""
+
+    @property
+    def pruned(self) -> set[str]:
+        return {node.id for node in self.graph.nodes if node.pruned}
 
 
 @dataclass(frozen=True)
@@ -48,10 +53,15 @@ def restructure(
     grants: OpCounts,
     vetoed: Collection[str],
     embed: Embed,
+    is_harmless: Callable[[AppliedOp], bool] = lambda _: True,
 ) -> tuple[Structure, OpCounts]:
     """Gives the new structure, and how many ops of each kind it has that the parent had not."""
     builder = _Builder(blocks, vectors, events, embed)
     builder.carry(parent)
+
+    def is_open(op: AppliedOp) -> bool:
+        return op.key not in vetoed and op.key not in builder.changes and is_harmless(op)
+
     applied = {}
     for name, candidates in (
         ("prune", builder.prunes),
@@ -59,7 +69,7 @@ def restructure(
         ("split", builder.splits),
         ("connect", builder.connects),
     ):
-        new = (change for change in candidates() if change.op.key not in (*vetoed, *builder.changes))
+        new = (change for change in candidates() if is_open(change.op))
         applied[name] = 0
         for change in islice(new, getattr(grants, name)):
             builder.changes[change.op.key] = change
@@ -76,6 +86,7 @@ class _Builder:
         self._traces = Reinforcement(events)
         self._today = events[-1].at.date() if events else None
         self._embed = embed
+        self._turn = int(digest(*self._blocks, *(event.id for event in events[-1:])), 16)
         self.changes: dict[str, _Change] = {}
 
     def carry(self, parent: Structure) -> None:
@@ -116,17 +127,16 @@ class _Builder:
                 yield _Change(AppliedOp(op="prune", blocks=[block.id], reason="harmful"))
 
     def merges(self) -> Iterator[_Change]:
-        free = self._free()
+        free = sorted(self._free(), key=lambda block: (block.changed_at, block.id))[-_NEWEST_COMPARED:]
         if len(free) < 2:
             return
         vectors = np.stack([self._vectors[block.id] for block in free])
-        similarities = np.triu(vectors @ vectors.T, 1)
-        pairs = sorted(
-            np.argwhere(similarities >= _ALIKE).tolist(), key=lambda pair: -similarities[tuple(pair)]
-        )
-        alike = (pair for pair in pairs if (free[pair[0]].kind == "skill") == (free[pair[1]].kind == "skill"))
-        for pair in islice(alike, 10 * _CANDIDATES):
-            older, newer = sorted((free[at] for at in pair), key=lambda block: (block.changed_at, block.id))
+        is_skill = np.array([block.kind == "skill" for block in free])
+        similarities = np.triu(vectors @ vectors.T, 1) * (is_skill[:, None] == is_skill)
+        is_alike = similarities >= _ALIKE
+        pairs = np.argwhere(is_alike)[np.argsort(-similarities[is_alike], kind="stable")]
+        for rank in self._shortlist(len(pairs), _PAIRS_EXAMINED):
+            older, newer = (free[at] for at in pairs[rank])
             if units := merged_units(newer, older, self._embed):
                 op = AppliedOp(op="merge", blocks=sorted((older.id, newer.id)), reason="they say the same")
                 node = Node(
@@ -141,7 +151,7 @@ class _Builder:
         broad = sorted(
             (key for key, size in sizes.items() if size >= _BROAD_CHARACTERS), key=lambda key: -sizes[key]
         )
-        for block_id in broad[:_CANDIDATES]:
+        for block_id in (broad[rank] for rank in self._shortlist(len(broad), _BLOCKS_EXAMINED)):
             if parts := parts_of(self._blocks[block_id], self._embed):
                 op = AppliedOp(op="split", blocks=[block_id], reason=f"it covers {len(parts)} subjects")
                 nodes = [
@@ -224,6 +234,15 @@ class _Builder:
         if block.protected or unit_id:
             return not block.protected and unit_id in block.units
         return block.suppressed or (op.reason == "harmful" and unchanged)
+
+    def _shortlist(self, candidates: int, size: int) -> list[int]:
+        """The ranks to examine closely: the best, and a page of the rest that changes from cycle to cycle.
+
+        Otherwise a few candidates that never qualify would shut out all the others.
+        """
+        pages = range(size, candidates, size)
+        start = pages[self._turn % len(pages)] if pages else size
+        return [rank for rank in (*range(size), *range(start, start + size)) if rank < candidates]
 
     def _free(self) -> list[BlockRecord]:
         """Those that no op has pruned, merged or split."""

@@ -65,6 +65,7 @@ from afterwit.models.packs import (
     Rollback,
     TeacherArtifact,
     TeacherArtifactIn,
+    WorkspaceRecord,
     WorkspaceSnapshot,
 )
 from afterwit.models.workspace import (
@@ -148,5 +149,6 @@ __all__ = [
     "WorkspaceFileIn",
     "WorkspaceFilesIn",
     "WorkspacePruneIn",
+    "WorkspaceRecord",
     "WorkspaceSnapshot",
 ]

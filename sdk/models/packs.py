@@ -22,6 +22,12 @@ class AppliedOp(BaseModel):
     blocks: list[str]
     reason: str
 
+    @model_validator(mode="after")
+    def _has_its_blocks(self) -> Self:
+        if len(self.blocks) != (2 if self.op in ("merge", "connect") else 1):
+            raise ValueError("merge and connect take two blocks; split and prune take one")
+        return self
+
     @property
     def key(self) -> str:
         return f"{self.op}:{'+'.join(self.blocks)}"
@@ -160,3 +166,15 @@ class LabelEvent(BaseModel):
     witness: str
     """Equal for one user's runs, without saying who that is."""
     from_operator: bool = False
+
+    @property
+    def place(self) -> tuple[datetime, str]:
+        """Labels are ordered by this."""
+        return self.at, self.id
+
+
+class WorkspaceRecord(BaseModel):
+    """A line of an event export: the workspace that blocks were loaded from."""
+
+    type: Literal["workspace"] = "workspace"
+    snapshot: WorkspaceSnapshot

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 
 import numpy as np
 
 from afterwit.learning.packs.files import BuiltPack, Training, assemble
 from afterwit.learning.packs.router import Trials, credited, quality, train
 from afterwit.learning.packs.structure import Structure, restructure
-from afterwit.models import BlockRecord, LabelEvent, OpCounts, WorkspaceSnapshot
+from afterwit.models import AppliedOp, BlockRecord, LabelEvent, OpCounts, WorkspaceSnapshot
 from afterwit.retrieval.embedder import Embedder, EmbedderUnavailableError
 from afterwit.retrieval.query import Query
 from afterwit.retrieval.scorer import Scores
@@ -20,6 +21,8 @@ from afterwit.store.types import Vector
 
 WINDOW = 4000
 """A pack learns from this many of the newest labels, so its cost does not grow with history."""
+SAME_ROUTER = "It has no new router to put on trial."
+UNCHANGED = "Nothing that a pack holds has changed."
 _FEWEST_NEW_LABELS = 12
 _NEW_SHARE_TO_RETRAIN = 0.05
 _MOST_HELD_OUT = 60
@@ -42,6 +45,13 @@ class Candidate:
     is_promoted: bool
     reason: str
     was_trained: bool
+    fallback: BuiltPack | None = None
+    """If its router was rejected: the same graph with the active router, so that no op is lost with it."""
+
+    @property
+    def successor(self) -> BuiltPack | None:
+        """What takes the active pack's place, if anything does."""
+        return self.pack if self.is_promoted else self.fallback
 
 
 def build(
@@ -54,12 +64,22 @@ def build(
     last_trained_at: datetime | None = None,
 ) -> Candidate | None:
     """None if it would be the active pack again."""
-    if active.manifest.model_fingerprints["embedder"] != embedder.model:
-        # Its vectors mean nothing to this embedder; its other ops still hold.
-        kept = tuple(op for op in active.structure.ops if op.op != "split")
-        parent, training, last_trained_at = Structure(active.structure.graph, kept), Training(), None
-    else:
-        parent, training = active.structure, active.training
+    parent, earlier = _still_valid(active, inputs, embedder)
+    is_router_void = active.router is not None and earlier.router is None
+    skill_ids = {block.id for block in inputs.blocks if block.kind == "skill"}
+    routed = [event for event in inputs.events if not skill_ids.isdisjoint(credited(event))]
+    unseen = [e for e in routed if not e.from_operator and (not earlier.through or e.at > earlier.through)]
+    newest = cache(lambda: _trials(inputs, unseen[-_MOST_HELD_OUT:], embedder))
+
+    def is_harmless(op: AppliedOp) -> bool:
+        """An operator's suppression is an order rather than a guess, so it is not on trial."""
+        if op.reason != "harmful" or op.blocks[0] not in skill_ids or not unseen:
+            return True
+        pruned = parent.pruned
+        return quality(earlier.router, {*pruned, *op.blocks}, newest()) >= quality(
+            earlier.router, pruned, newest()
+        )
+
     structure, applied = restructure(
         parent,
         inputs.blocks,
@@ -68,33 +88,45 @@ def build(
         grants=grants,
         vetoed=vetoed,
         embed=embedder.embed,
+        is_harmless=is_harmless,
     )
-    skill_ids = {block.id for block in inputs.blocks if block.kind == "skill"}
-    routed = [event for event in inputs.events if not skill_ids.isdisjoint(credited(event))]
-    unseen = [
-        e for e in routed if not e.from_operator and (training.through is None or e.at > training.through)
-    ]
-    held_out, earlier = unseen[-_MOST_HELD_OUT:], training
-    if was_trained := _is_due(routed, last_trained_at):
-        held_out = unseen[len(unseen) - min(len(unseen) // 3, _MOST_HELD_OUT) :]
-        training = _train(inputs, routed, held_out, embedder)
-    elif not training.router:
-        training = Training(label_counts=Counter(event.source for event in inputs.events))
-    pack = assemble(inputs.agent_id, embedder.model, structure, training, applied, inputs.workspace)
-    same = ("checksums", "label_counts", "workspace", "model_fingerprints")
-    if all(getattr(pack.manifest, name) == getattr(active.manifest, name) for name in same):
-        return None
-    # An operator's suppression is an order rather than a guess, so it is not on trial.
-    before, after = ({op.blocks[0] for op in s.ops if op.reason == "harmful"} for s in (parent, structure))
-    if not was_trained and after <= before:
-        return Candidate(pack, True, "It routes as the active pack does.", was_trained)
+
+    def pack_with(training: Training) -> BuiltPack:
+        return assemble(inputs.agent_id, embedder.model, structure, training, applied, inputs.workspace)
+
+    trained_at = max(filter(None, (last_trained_at, earlier.through)), default=None)
+    if not _is_due(routed, None if is_router_void else trained_at):
+        pack = pack_with(earlier)
+        return None if _are_alike(pack, active) else Candidate(pack, True, SAME_ROUTER, was_trained=False)
+    held_out = unseen[len(unseen) - min(len(unseen) // 3, _MOST_HELD_OUT) :]
+    pack = pack_with(_train(inputs, routed, held_out, embedder))
     if not held_out:
-        return Candidate(pack, True, "There are no held-out labels to compare on.", was_trained)
+        return Candidate(pack, True, "There are no held-out labels to compare on.", was_trained=True)
     trials = _trials(inputs, held_out, embedder)
-    old, new = quality(earlier.router, before & after, trials), quality(training.router, after, trials)
-    verdict = "No worse" if new >= old else "Worse"
-    reason = f"{verdict} on {len(held_out)} held-out labels: mean log-likelihood {new:.3f} against {old:.3f}."
-    return Candidate(pack, new >= old, reason, was_trained)
+    old, new = (quality(router, structure.pruned, trials) for router in (earlier.router, pack.router))
+    figures = f"on {len(held_out)} held-out labels: mean log-likelihood {new:.3f} against {old:.3f}."
+    if new >= old:
+        return Candidate(pack, True, f"No worse {figures}", was_trained=True)
+    needs_fallback = is_router_void or structure.ops != active.structure.ops
+    fallback = pack_with(earlier) if needs_fallback else None
+    return Candidate(pack, False, f"Worse {figures}", was_trained=True, fallback=fallback)
+
+
+def _still_valid(active: BuiltPack, inputs: Inputs, embedder: Embedder) -> tuple[Structure, Training]:
+    """What the next pack can inherit."""
+    untrained = Training(label_counts=Counter(event.source for event in inputs.events))
+    if active.manifest.model_fingerprints["embedder"] != embedder.model:
+        # Its vectors mean nothing to this embedder; its other ops still hold.
+        kept = tuple(op for op in active.structure.ops if op.op != "split")
+        return Structure(active.structure.graph, kept), untrained
+    standing = {event.id for event in inputs.events if event.from_operator}
+    holds = active.router and standing.issuperset(active.router.taught)
+    return active.structure, active.training if holds else untrained
+
+
+def _are_alike(one: BuiltPack, other: BuiltPack) -> bool:
+    fields = ("checksums", "label_counts", "workspace", "model_fingerprints")
+    return all(getattr(one.manifest, name) == getattr(other.manifest, name) for name in fields)
 
 
 def _is_due(events: Sequence[LabelEvent], last_trained_at: datetime | None) -> bool:

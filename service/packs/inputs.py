@@ -1,10 +1,11 @@
 """Reads what a pack is built from, in the normalized form that is also exported."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import UTC, datetime
 
 import numpy as np
 
+from afterwit.learning.packs.files import BuiltPack
 from afterwit.learning.packs.graph import sentences
 from afterwit.models import BlockRecord, LabelEvent, LabelSource, Section
 from afterwit.retrieval.embedder import Embedder
@@ -21,11 +22,14 @@ _NEWEST_MEMORIES = 1000
 _HARMED_TO_PRUNE = 3
 
 
-def read_inputs(core: Core, tx: Tx, agent_id: str, also: set[str], embedder: Embedder) -> Inputs:
+def read_inputs(core: Core, tx: Tx, active: BuiltPack, embedder: Embedder) -> Inputs:
     """The agent's shared blocks: its skills, its newest memories, and any memory that a label or an op is about."""
+    agent_id = active.manifest.agent_id
     artifacts = teaching.all_of(tx, agent_id)
     events = recalls.newest_labelled(tx, agent_id, WINDOW)
-    wanted = also.union(*(event.memories for event in events), (each.block_id or "" for each in artifacts))
+    wanted = {each.block_id for each in artifacts if each.block_id}.union(
+        *(event.memories for event in events), *(op.blocks for op in active.manifest.ops)
+    )
     harmful = _harmful_rules(tx, agent_id)
     now, found = datetime.now(UTC), {}
     with core.indexes.visible_from(tx, ScopeKey(agent_id)) as indexes:
@@ -41,24 +45,25 @@ def read_inputs(core: Core, tx: Tx, agent_id: str, also: set[str], embedder: Emb
             }:
                 if (memory := index.memories.items[slot]).holds_at(now):
                     found[memory.id] = _memory_block(memory), index.memories.vector(slot)
-    standing = {each.block_id: each.kind for each in artifacts if each.block_id and not each.task}
+    standing = {a.block_id: a.kind for a in artifacts if a.kind in ("approval", "suppression") and not a.task}
     blocks, vectors = [], []
     for block, vector in (found[key] for key in sorted(found)):
         block.suppressed = standing.get(block.id) == "suppression"
         block.protected |= standing.get(block.id) == "approval"
         blocks.append(block)
         vectors.append(embedder.embed([block.heading])[0] if vector is None else vector)
-    events = [
-        event.model_copy(update={"memories": [key for key in event.memories if key in found]})
-        for event in events
-    ]
     return Inputs(
         agent_id,
         blocks,
         np.array(vectors, np.float32),
-        sorted((*events, *_operator_labels(artifacts)), key=lambda event: (event.at, event.id)),
+        sorted((*about_only(found, events), *_operator_labels(artifacts)), key=lambda event: event.place),
         packs.workspace_snapshot(tx, agent_id),
     )
+
+
+def about_only(shared: Container[str], events: Sequence[LabelEvent]) -> list[LabelEvent]:
+    """Not even the id of one user's memory may reach a pack or an export."""
+    return [e.model_copy(update={"memories": [key for key in e.memories if key in shared]}) for e in events]
 
 
 def _skill_block(skill: StoredSkill, words: str, harmful: list[str]) -> BlockRecord:

@@ -1,13 +1,14 @@
 """What an operator does with packs: read, compare, roll back, activate and export."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
+from itertools import takewhile
 
 from afterwit.learning.packs.files import ROUTER, BuiltPack, DamagedPackError, fast_boot, read
-from afterwit.models import BlockRecord, LabelEvent, Pack, PackDiff, PackFiles
+from afterwit.models import AppliedOp, BlockRecord, LabelEvent, Pack, PackDiff, PackFiles, WorkspaceRecord
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.errors import BadRequestError, ConflictError, NotFoundError
-from afterwit.service.packs.inputs import read_inputs
+from afterwit.service.packs.inputs import about_only, read_inputs
 from afterwit.service.packs.materializing import active_pack
 from afterwit.store import agents, packs, recalls, scopes
 from afterwit.store.database import Tx
@@ -15,6 +16,7 @@ from afterwit.store.packs import StoredPack
 from afterwit.store.scopes import ScopeKey
 
 _FAST_BOOT = "Every agent starts with this pack."
+_LABELS_A_PAGE = 1000
 
 
 def list_packs(core: Core, caller: Caller, agent_id: str) -> list[Pack]:
@@ -47,15 +49,25 @@ def diff_packs(core: Core, caller: Caller, agent_id: str, old_id: str, new_id: s
 
 
 def roll_back(core: Core, caller: Caller, agent_id: str, pack_id: str | None) -> Pack:
+    """The packs that it passes over become rejected ones, so that no later rollback lands on them."""
     with core.database.transaction(caller.tenant_id) as tx:
         scopes.advance_one(tx, ScopeKey(agent_id))
+        listing = _listing(core, tx, agent_id)
         if pack_id is None:
-            promoted = [pack for pack in _listing(core, tx, agent_id) if pack.status != "rejected"]
+            promoted = [pack for pack in listing if pack.status != "rejected"]
             earlier = promoted[[pack.status for pack in promoted].index("active") + 1 :]
             if not earlier:
                 raise ConflictError("There is no earlier pack to roll back to.")
             pack_id = earlier[0].pack_id
-        return _activate(core, tx, _load(core, tx, agent_id, pack_id))
+        pack = _load(core, tx, agent_id, pack_id)
+        for newer in takewhile(lambda each: each.pack_id != pack.manifest.pack_id, listing):
+            packs.overrule(
+                tx, agent_id, newer.pack_id, is_promoted=False, remark=f"Rolled back by {caller.actor}."
+            )
+        packs.overrule(
+            tx, agent_id, pack.manifest.pack_id, is_promoted=True, remark=f"Activated by {caller.actor}."
+        )
+        return _activate(core, tx, pack, undone=active_pack(core, tx, agent_id).manifest.ops)
 
 
 def activate_files(core: Core, caller: Caller, agent_id: str, files: Mapping[str, str]) -> Pack:
@@ -65,35 +77,50 @@ def activate_files(core: Core, caller: Caller, agent_id: str, files: Mapping[str
         raise BadRequestError(f"The pack is damaged. {error}.") from None
     if pack.manifest.agent_id != agent_id:
         raise ConflictError(f"The pack was built for the agent {pack.manifest.agent_id[:128]!r}.")
+    # One name can stand for vectors of several sizes, and the wrong size would fail every recall.
+    if pack.vector_sizes and pack.vector_sizes != {core.embedder.embed(["size"]).shape[1]}:
+        raise ConflictError(f"The pack's vectors are not of the size that {core.embedder.model} gives.")
     with core.database.transaction(caller.tenant_id) as tx:
         scopes.advance_one(tx, ScopeKey(agent_id))
-        packs.put(tx, pack, True, f"Activated from files by {caller.actor}.", cycle_key=None)
-        return _activate(core, tx, pack)
+        active = active_pack(core, tx, agent_id)
+        earlier = (
+            each.reason for each in _listing(core, tx, agent_id) if each.pack_id == pack.manifest.pack_id
+        )
+        packs.put(
+            tx, pack, True, " ".join((*earlier, f"Activated from files by {caller.actor}.")), cycle_key=None
+        )
+        packs.drop_old(tx, agent_id, but=pack.manifest.pack_id)
+        # A pack from elsewhere may know nothing of an operator's suppressions, so the next cycle restores them.
+        undone = [op for op in active.manifest.ops if op.reason != "suppressed"]
+        return _activate(core, tx, pack, undone)
 
 
-def export_blocks(core: Core, caller: Caller, agent_id: str) -> list[BlockRecord | LabelEvent]:
-    """What is not paged: the agent's shared blocks, and its operators' labels."""
+def export_blocks(
+    core: Core, caller: Caller, agent_id: str
+) -> list[WorkspaceRecord | BlockRecord | LabelEvent]:
+    """What is not paged: the agent's workspace, its shared blocks, and its operators' labels."""
     with core.database.autocommit(caller.tenant_id) as tx:
-        inputs = read_inputs(core, tx, agent_id, set(), core.embedder)
-    return [*inputs.blocks, *(event for event in inputs.events if event.from_operator)]
+        inputs = read_inputs(core, tx, active_pack(core, tx, agent_id), core.embedder)
+    workspace = [WorkspaceRecord(snapshot=inputs.workspace)] if inputs.workspace else []
+    return [*workspace, *inputs.blocks, *(event for event in inputs.events if event.from_operator)]
 
 
-def export_labels(core: Core, caller: Caller, agent_id: str, after: LabelEvent | None) -> list[LabelEvent]:
+def export_labels(
+    core: Core, caller: Caller, agent_id: str, shared: Container[str], after: LabelEvent | None
+) -> list[LabelEvent]:
     with core.database.autocommit(caller.tenant_id) as tx:
-        return recalls.labelled_after(tx, agent_id, after, 1000)
+        return about_only(shared, recalls.labelled_after(tx, agent_id, after, _LABELS_A_PAGE))
 
 
-def _activate(core: Core, tx: Tx, pack: BuiltPack) -> Pack:
+def _activate(core: Core, tx: Tx, pack: BuiltPack, undone: Iterable[AppliedOp]) -> Pack:
     """One pointer moves. The ops that this undoes are vetoed, or the next cycle would only apply them again."""
-    agent_id, embedder = pack.manifest.agent_id, pack.manifest.model_fingerprints.get("embedder")
-    if embedder != core.embedder.model:
+    agent_id, pack_id = pack.manifest.agent_id, pack.manifest.pack_id
+    if pack.manifest.model_fingerprints.get("embedder") != core.embedder.model:
         raise ConflictError(f"The pack was built with another embedder than {core.embedder.model}.")
-    undone = {op.key for op in active_pack(core, tx, agent_id).manifest.ops}
-    vetoed = undone.union(agents.get(tx, agent_id).vetoed_ops) - {op.key for op in pack.manifest.ops}
-    agents.set_vetoed_ops(tx, agent_id, sorted(vetoed))
-    is_stored = packs.mark_promoted(tx, agent_id, pack.manifest.pack_id)
-    scopes.set_active_pack(tx, agent_id, pack.manifest.pack_id if is_stored else None)
-    return _described(core, tx, agent_id, pack.manifest.pack_id)
+    vetoed = {op.key for op in undone}.union(agents.get(tx, agent_id).vetoed_ops)
+    agents.set_vetoed_ops(tx, agent_id, sorted(vetoed - {op.key for op in pack.manifest.ops}))
+    scopes.set_active_pack(tx, agent_id, pack_id if packs.manifest(tx, agent_id, pack_id) else None)
+    return _described(core, tx, agent_id, pack_id)
 
 
 def _load(core: Core, tx: Tx, agent_id: str, pack_id: str) -> BuiltPack:

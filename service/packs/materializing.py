@@ -6,14 +6,12 @@ from afterwit.learning.packs.files import BuiltPack, fast_boot
 from afterwit.models import OpCounts
 from afterwit.retrieval.embedder import Embedder
 from afterwit.service.core import Core
-from afterwit.service.packs.building import build
+from afterwit.service.packs.building import SAME_ROUTER, UNCHANGED, Inputs, build
 from afterwit.service.packs.inputs import read_inputs
 from afterwit.store import agents, packs, scopes
 from afterwit.store.database import Tx
 from afterwit.store.packs import StoredPack
 from afterwit.store.scopes import ScopeKey
-
-_PACKS_KEPT = 20
 
 
 @dataclass(frozen=True)
@@ -52,9 +50,7 @@ def materialize(core: Core, grant: Grant, embedder: Embedder) -> Materialized:
         # Read first: whatever is asked for after this may have changed the inputs, and gets a cycle of its own.
         agent = agents.get(tx, agent_id)
         parent_id, active = scopes.active_pack_id(tx, agent_id), active_pack(core, tx, agent_id)
-        inputs = read_inputs(
-            core, tx, agent_id, {key for op in active.manifest.ops for key in op.blocks}, embedder
-        )
+        inputs = read_inputs(core, tx, active, embedder)
     candidate = build(
         inputs,
         active,
@@ -66,18 +62,29 @@ def materialize(core: Core, grant: Grant, embedder: Embedder) -> Materialized:
     with core.database.transaction(grant.tenant_id) as tx:
         if candidate is None:
             agents.answer_for_pack(tx, agent_id, agent.packs_asked)
-            return Materialized("Nothing that a pack holds has changed.", OpCounts())
+            return Materialized(UNCHANGED, OpCounts())
         scopes.advance_one(tx, ScopeKey(agent_id))
         if earlier := packs.of_cycle(tx, agent_id, grant.cycle_key):
             return Materialized.of(earlier)
         if scopes.active_pack_id(tx, agent_id) != parent_id:
             return Materialized("An operator changed the active pack meanwhile.", OpCounts())
-        stored = packs.put(
-            tx, candidate.pack, candidate.is_promoted, candidate.reason, cycle_key=grant.cycle_key
-        )
-        if candidate.is_promoted:
-            scopes.set_active_pack(tx, agent_id, stored.manifest.pack_id)
-        packs.keep_newest(tx, agent_id, _PACKS_KEPT, also=scopes.active_pack_id(tx, agent_id))
+        if not candidate.is_promoted:
+            cycle_key = None if candidate.fallback else grant.cycle_key
+            stored = packs.put(tx, candidate.pack, False, candidate.reason, cycle_key=cycle_key)
+        if successor := candidate.successor:
+            reason = candidate.reason if candidate.is_promoted else SAME_ROUTER
+            stored = packs.put(tx, successor, True, reason, cycle_key=grant.cycle_key)
+            scopes.set_active_pack(tx, agent_id, successor.manifest.pack_id)
+            if _leaves_suppressions(successor, inputs):
+                agents.ask_for_pack(tx, agent_id)
+        packs.drop_old(tx, agent_id, but=scopes.active_pack_id(tx, agent_id))
         trained_at = inputs.events[-1].at if candidate.was_trained else None
         agents.answer_for_pack(tx, agent_id, agent.packs_asked, trained_at=trained_at)
     return Materialized.of(stored)
+
+
+def _leaves_suppressions(pack: BuiltPack, inputs: Inputs) -> bool:
+    """Whether the cap held back an operator's order, which must not then wait for the next run to come."""
+    pruned = pack.structure.pruned
+    waiting = (b for b in inputs.blocks if b.suppressed and not b.protected and b.id not in pruned)
+    return pack.manifest.structural_ops.prune > 0 and any(waiting)

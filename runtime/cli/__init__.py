@@ -9,14 +9,18 @@ import typer
 
 import afterwit
 from afterwit.runtime.cli import (
+    agent_settings,
     agents,
     backfill,
     importing,
     keys,
     language_model,
     loop,
+    offline,
+    packs,
     processes,
     skills,
+    teaching,
     workspace,
 )
 
@@ -43,6 +47,11 @@ app.command()(workspace.init)
 app.command("import")(importing.import_runs)
 app.add_typer(skills.app, name="skills")
 app.add_typer(backfill.app, name="backfill")
+packs.app.command()(offline.build)
+app.add_typer(packs.app, name="packs")
+app.add_typer(teaching.app, name="teach")
+app.add_typer(offline.events, name="events")
+app.command()(agent_settings.settings)
 app.add_typer(keys.app, name="keys")
 
 

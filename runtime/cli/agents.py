@@ -61,7 +61,7 @@ def _show_agents(agents: list[AgentRuntime]) -> None:
         (
             (
                 a.agent_id,
-                a.mode,
+                _mode(a),
                 a.pending.live + a.pending.backfill + a.pending.memories,
                 a.learned,
                 a.set_aside,
@@ -79,12 +79,12 @@ def _show_agents(agents: list[AgentRuntime]) -> None:
 
 
 def _show_agent(agent: AgentRuntime) -> None:
-    failure, pending = agent.last_failure, agent.pending
+    failure, pending, last = agent.last_failure, agent.pending, agent.last_materialization
     memories = counted(pending.memories, "memory", "memories")
-    _show_facts(
+    show_facts(
         {
             "Agent": agent.agent_id,
-            "Mode": agent.mode,
+            "Mode": _mode(agent),
             "Pending": f"{pending.live} live, {pending.backfill} backfill, {memories}",
             "Waiting": agent.waiting_for and f"for the language model: {agent.waiting_for}",
             "Learned": agent.learned,
@@ -92,6 +92,9 @@ def _show_agent(agent: AgentRuntime) -> None:
             "Skills": agent.skills,
             "Memories": agent.memories,
             "Active pack": agent.active_pack,
+            "Hand-off": agent.handoff,
+            "Last pack": last
+            and f"{when(last.at)}, {'promoted' if last.promoted else 'rejected'}. {last.reason}",
             "Last cycle": when(agent.last_cycle_at),
             "Last failure": failure and f"{when(failure.at)}: {failure.reason}",
             "Workflow": agent.workflow_id,
@@ -99,9 +102,13 @@ def _show_agent(agent: AgentRuntime) -> None:
     )
 
 
+def _mode(agent: AgentRuntime) -> str:
+    return f"{agent.mode}, paused" if agent.paused else agent.mode
+
+
 def _show_episode(run: Episode) -> None:
     check, feedback, learning = run.verification, run.feedback, run.learning
-    _show_facts(
+    show_facts(
         {
             "Episode": run.id,
             "Agent": run.agent_id,
@@ -127,7 +134,7 @@ def _describe_call(call: ToolCall) -> str:
     return f"{one_line(call.name)}({_preview(arguments)})" + (f"\n{_preview(answer)}" if answer else "")
 
 
-def _show_facts(facts: dict[str, object]) -> None:
+def show_facts(facts: dict[str, object]) -> None:
     width = max(map(len, facts))
     for name, value in facts.items():
         if value is not None:

@@ -1,0 +1,1 @@
+"""Packs outside the service: in folders, and built from an export."""

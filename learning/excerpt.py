@@ -40,17 +40,23 @@ def excerpt(run: Run, budget: int) -> dict[str, list[Item]]:
     messages, calls = run.dialogue, run.tool_calls
     ranks = [*_message_ranks(messages), *_call_ranks(calls)]
     parts: list[Message | ToolCall] = [*messages, *calls]
+    fits = len(parts) <= _MAX_ITEMS and sum(_size(_item(part, 2 * budget)) for part in parts) <= budget
     kept: dict[int, Item] = {}
     left = budget
     # Within a rank the latest goes first, since a run is judged by how it ended.
     for position in sorted(range(len(parts)), key=lambda at: (ranks[at], -at))[:_MAX_ITEMS]:
-        item = _item(parts[position], budget // (4 if ranks[position] <= _USER else 12))
-        if (size := len(json.dumps(item, ensure_ascii=False))) <= left:
+        limit = 2 * budget if fits else budget // (4 if ranks[position] <= _USER else 12)
+        if (size := _size(item := _item(parts[position], limit))) <= left:
             kept[position], left = item, left - size
     return {
         "messages": _with_gaps([kept.get(at) for at in range(len(messages))]),
         "tool_calls": _with_gaps([kept.get(at) for at in range(len(messages), len(parts))]),
     }
+
+
+def _size(item: Item) -> int:
+    """With room for a gap beside it."""
+    return len(json.dumps([item, {"left_out": 1000}], ensure_ascii=False))
 
 
 def _message_ranks(messages: Sequence[Message]) -> list[int]:
@@ -71,7 +77,8 @@ def _call_ranks(calls: Sequence[ToolCall]) -> list[int]:
             ranks.append(_ERROR)
             failing.add(call.name)
         else:
-            ranks.append(_FIX_OR_CORRECTION if call.name in failing else _REST)
+            is_telling = call.name in failing or _TROUBLE.search(call.result or "")
+            ranks.append(_FIX_OR_CORRECTION if is_telling else _REST)
             failing.discard(call.name)
     return ranks
 
@@ -80,7 +87,7 @@ def _item(part: Message | ToolCall, limit: int) -> Item:
     if isinstance(part, Message):
         return {"user" if is_user(part) else "agent": clip(part.content, limit)}
     arguments = (
-        part.arguments if isinstance(part.arguments, str) else json.dumps(part.arguments, ensure_ascii=False)
+        json.dumps(part.arguments, ensure_ascii=False) if isinstance(part.arguments, dict) else part.arguments
     )
     fields = {"arguments": arguments, "result": part.result, "error": part.error}
     return {"tool": part.name[:80]} | {name: clip(text, limit // 2) for name, text in fields.items() if text}

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from afterwit.learning.words import terms
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
 _ISO_DATE = re.compile(r"\b\d{4}-\d\d(?:-\d\d)?\b")
 _NEGATION = re.compile(r"\b(?:no|not|never|without|avoid|\w+n['’]t|cannot)\b", re.IGNORECASE)
 # How a memory speaks of its user, whatever the user said.
@@ -13,7 +14,9 @@ _FRAMING = frozenset(terms("user customer prefers wants likes needs"))
 
 
 def numbers(*texts: str) -> set[str]:
-    return {number.replace(",", "") for text in texts for number in _NUMBER.findall(text)}
+    """Any comma that does not mark thousands is a decimal mark."""
+    found = (number for text in texts for number in _NUMBER.findall(text))
+    return {_THOUSANDS.sub("", number).replace(",", ".") for number in found}
 
 
 def is_negated(text: str) -> bool:

@@ -1,6 +1,7 @@
 """A model words one lesson differently each time, so its findings are compared by their terms, not token by token."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from afterwit.learning.grounding import is_negated
 from afterwit.learning.statement import Statement, spell
@@ -19,10 +20,19 @@ def may_be_paraphrases(a: Statement, b: Statement) -> bool:
     )
 
 
+def owning_words(statement: Statement, read: set[str]) -> Statement:
+    """Marks as the user's own each word that the model may have taken from the terms that it read."""
+    return tuple(
+        replace(token, own=True) if token.kind == "word" and not read.isdisjoint(terms(token.text)) else token
+        for token in statement
+    )
+
+
 def is_backed(statement: Statement, others: Sequence[Statement]) -> bool:
-    """Whether other users' lessons also have every word that this one took from its own run."""
+    """Whether other users' lessons also have each of its values, and every word that it took from its run."""
     known = {term for other in others for term in terms(spell(other))}
-    return bool(others) and all(known.issuperset(terms(token.text)) for token in statement if token.own)
+    telling = (token for token in statement if token.own or token.is_value)
+    return bool(others) and all(known.issuperset(terms(token.text)) for token in telling)
 
 
 def _demands(statement: Statement) -> set[str]:

@@ -1,11 +1,11 @@
 """Which runs are worth a model's reading, and which of its proposals about them can be accepted."""
 
-from afterwit.learning.grounding import was_said
+from afterwit.learning.grounding import numbers, share_found, was_said
 from afterwit.learning.redaction import redact
 from afterwit.learning.run import Run, error_of, is_assistant, is_user
 from afterwit.learning.scanner import scan
 from afterwit.learning.words import terms
-from afterwit.models import Feedback
+from afterwit.models import Feedback, Outcome
 
 MAX_EDITS = 3
 MAX_MEMORIES = 8
@@ -19,9 +19,19 @@ def user_turns(run: Run) -> list[str]:
     return [text for text in (run.task, *(m.content for m in run.messages if is_user(m))) if text]
 
 
+def result_of(reward: float | None) -> Outcome:
+    if reward is None:
+        return Outcome.unknown
+    return Outcome.success if reward > 0.75 else Outcome.failure if reward < 0.5 else Outcome.partial
+
+
+def fell_short(reward: float | None) -> bool:
+    return result_of(reward) in (Outcome.failure, Outcome.partial)
+
+
 def went_wrong(run: Run, feedback: Feedback | None, reward: float | None) -> bool:
     return (
-        (reward is not None and reward < 1)
+        fell_short(reward)
         or bool(feedback and feedback.correction)
         or any(error_of(call) for call in run.tool_calls)
         or bool(scan(run.dialogue).corrections)
@@ -49,6 +59,11 @@ def judged_reward(outcome: str, confidence: float) -> float | None:
 def accepted_rule(text: str) -> str | None:
     rule = " ".join(redact(text).split())
     return rule if len(rule) <= _MAX_RULE and len(terms(rule)) >= 2 else None
+
+
+def rewords(rule: str, old: str) -> bool:
+    """Whether a rule can stand in for the old one: it is about the same thing, and keeps its limits."""
+    return numbers(old) <= numbers(rule) and share_found(old, [rule]) >= 0.5
 
 
 def accepted_memory(text: str, run: Run) -> str | None:

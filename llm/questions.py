@@ -13,7 +13,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, Field
 
 from afterwit.llm.providers import Prompt
-from afterwit.models.fields import Text
+from afterwit.models.fields import NotBlank, Text
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -83,7 +83,7 @@ class Card(BaseModel):
 
 
 class Answer(BaseModel):
-    answer: Annotated[Text, Field(min_length=1)]
+    answer: Annotated[Text, NotBlank]
     evidence: Annotated[list[Text], Field(max_length=64)]
 
 

@@ -62,6 +62,16 @@ def mark(tx: Tx, ids: Sequence[str], state: Consultation) -> None:
         )
 
 
+def finish(tx: Tx, memory_ids: Sequence[str]) -> None:
+    """One that was said again since it was compared goes on waiting."""
+    compared = (memories.c.id.in_(memory_ids), memories.c.consultation == Consultation.compared)
+    tx.connection.execute(
+        update(memories)
+        .where(tx.owns(memories), *compared)
+        .values(consultation=Consultation.done, attempts=0, reason=None)
+    )
+
+
 def count_attempt(tx: Tx, ids: Sequence[str], reason: str, *, give_up_at: int) -> list[str]:
     """Gives the ids of those that are now set aside."""
     table = _table(ids)

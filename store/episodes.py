@@ -143,6 +143,8 @@ def set_feedback(tx: Tx, episode_id: str, feedback: Feedback) -> None:
         [episode_id],
         feedback=feedback,
         stage=Stage.recorded,
+        # The model must not read it before it has its new label.
+        consultation=func.nullif(episodes.c.consultation, Consultation.waiting.value),
         lane=Lane.live,
         reason=None,
         learned_at=None,

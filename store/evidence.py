@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import func, select, update
+from sqlalchemy import case, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.labels import Label
@@ -31,14 +31,19 @@ class Tally:
 
 
 def put(tx: Tx, agent_id: str, uses: Sequence[Use]) -> None:
-    """A later label replaces the earlier one."""
+    """A later label replaces the earlier one, and the marks that were given under it."""
     if not uses:
         return
     statement = insert(evidence)
+    later = statement.excluded
+    is_relabelled = evidence.c.reward.is_distinct_from(later.reward)
+    marks = {
+        name: case((is_relabelled, later[name]), else_=evidence.c[name]) for name in ("helped", "harmed")
+    }
     tx.connection.execute(
         statement.on_conflict_do_update(
             constraint=evidence.primary_key,
-            set_={"reward": statement.excluded.reward, "label_source": statement.excluded.label_source},
+            set_={"reward": later.reward, "label_source": later.label_source, **marks},
         ),
         [
             {

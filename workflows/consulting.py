@@ -18,6 +18,8 @@ from afterwit.workflows.failures import reason_for
 from afterwit.workflows.policies import CONSULTING, back_off, priority, search_attributes
 
 _FIRST_BACK_OFF = timedelta(seconds=1)
+_LONGEST_AFTER_BAD_REPLY = timedelta(seconds=16)
+"""The provider is healthy then, and new work waits behind the pause."""
 
 
 @dataclass(frozen=True)
@@ -94,10 +96,11 @@ class ModelTrack:
                     raise
                 await self._take_in([Result(failure=reason_for(error))])
             if progress.waiting_for:
+                pause = back_off(_FIRST_BACK_OFF, progress.failures_in_a_row)
                 with suppress(TimeoutError):
                     await workflow.wait_condition(
-                        lambda: progress.urgent,
-                        timeout=back_off(_FIRST_BACK_OFF, progress.failures_in_a_row),
+                        lambda: progress.urgent or self._should_stop(),
+                        timeout=pause if progress.is_outage else min(pause, _LONGEST_AFTER_BAD_REPLY),
                         timeout_summary=f"Wait for the model: {progress.waiting_for}",
                     )
 

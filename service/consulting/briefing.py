@@ -1,11 +1,12 @@
 """Gathers what the model is shown about a batch of runs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from afterwit.learning.excerpt import clip, excerpt
+from afterwit.learning.reflection import fell_short, result_of
 from afterwit.learning.words import terms
 from afterwit.store import agents, episodes, evidence, findings, skills
 from afterwit.store.database import Tx
@@ -13,8 +14,9 @@ from afterwit.store.episodes import StoredEpisode
 from afterwit.store.skills import StoredSkill
 
 _CHARACTERS = 48_000
-"""For all the runs of one call. It halves with each failure, since the model's context may be small."""
+"""For all the runs of one call. Like the next two, it halves with each failure: a model's context may be small."""
 _MAX_RULES_SHOWN = 80
+_MAX_NOTES_SHOWN = 20
 _SUCCESSES_SEARCHED = 100
 _SUCCESSES_SHOWN = 2
 
@@ -25,6 +27,8 @@ class Briefing:
     given: dict[str, dict[str, StoredSkill]]
     """By episode id: the rules that the run was given, each with its skill."""
     takes_memories: bool
+    read: set[str]
+    """The terms of all that it shows of the user's runs."""
 
 
 def brief(tx: Tx, batch: Sequence[StoredEpisode], attempts: int) -> Briefing:
@@ -39,16 +43,18 @@ def brief(tx: Tx, batch: Sequence[StoredEpisode], attempts: int) -> Briefing:
         {"run": number, "extract_memories": takes_memories}
         | _describe(episode, min(budget, _CHARACTERS // 2))
         | _present(
-            already_noted=noted[episode.id][:20], skills=sorted({s.name for s in given[episode.id].values()})
+            already_noted=noted[episode.id][: _MAX_NOTES_SHOWN >> attempts],
+            skills=sorted({s.name for s in given[episode.id].values()}),
         )
         for number, episode in enumerate(batch, 1)
     ]
-    data = _present(skills=_skills(given), runs=runs, like_successes=_like_successes(tx, batch, budget // 4))
-    return Briefing(data, given, takes_memories)
+    successes = _like_successes(tx, batch, budget // 4)
+    data = _present(skills=_skills(given, _MAX_RULES_SHOWN >> attempts), runs=runs, like_successes=successes)
+    return Briefing(data, given, takes_memories, set(terms("\n".join(_texts([runs, successes])))))
 
 
 def _describe(episode: StoredEpisode, budget: int) -> dict[str, Any]:
-    run, feedback, reward = episode.run, episode.feedback, episode.reward
+    run, feedback = episode.run, episode.feedback
     notes = {
         "task": run.task,
         "verifier": run.verification and run.verification.details,
@@ -56,18 +62,9 @@ def _describe(episode: StoredEpisode, budget: int) -> dict[str, Any]:
         "comment": feedback and feedback.comment,
         "correction": feedback and feedback.correction,
     }
-    result = (
-        "unknown"
-        if reward is None
-        else "success"
-        if reward > 0.75
-        else "failure"
-        if reward < 0.5
-        else "partial"
-    )
     return _present(
         date=episode.occurred_at.strftime("%Y-%m-%d (%A)"),
-        result=result,
+        result=result_of(episode.reward),
         **{name: clip(text, budget // 10) for name, text in notes.items() if text},
         **excerpt(run, budget * 3 // 4),
     )
@@ -86,20 +83,16 @@ def _rules_given(tx: Tx, episode_ids: Sequence[str]) -> dict[str, dict[str, Stor
     return given
 
 
-def _skills(given: dict[str, dict[str, StoredSkill]]) -> dict[str, dict[str, str]]:
+def _skills(given: dict[str, dict[str, StoredSkill]], limit: int) -> dict[str, dict[str, str]]:
     shown: defaultdict[str, dict[str, str]] = defaultdict(dict)
     rules = {(skill.name, rule_id): skill for each in given.values() for rule_id, skill in each.items()}
-    for (name, rule_id), skill in list(rules.items())[:_MAX_RULES_SHOWN]:
+    for (name, rule_id), skill in list(rules.items())[:limit]:
         shown[name][rule_id] = clip(next(rule.content for rule in skill.rules if rule.id == rule_id), 300)
     return dict(shown)
 
 
 def _like_successes(tx: Tx, batch: Sequence[StoredEpisode], budget: int) -> list[dict[str, Any]]:
-    wanted = [
-        set(terms((each.run.task or "")[:2000]))
-        for each in batch
-        if each.reward is not None and each.reward < 1
-    ]
+    wanted = [set(terms((each.run.task or "")[:2000])) for each in batch if fell_short(each.reward)]
     if not wanted:
         return []
 
@@ -117,6 +110,14 @@ def _like_successes(tx: Tx, batch: Sequence[StoredEpisode], budget: int) -> list
             elif success.run.tool_calls:  # Of another user's run, only what the agent did.
                 shown.append({"tools_called": [call.name[:80] for call in success.run.tool_calls[:40]]})
     return shown
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
 
 
 def _present(**fields: Any) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def rebuild_profile(
     with core.database.transaction(tenant_id) as tx:
         if card is not None:
             scopes.set_profile(tx, scope, Profile(card, ids, datetime.now(UTC)))
-        consultations.mark(tx, compared, Consultation.done)
+        consultations.finish(tx, compared)
     return +Counter(profiles_built=card is not None)
 
 

@@ -32,7 +32,7 @@ from afterwit.store.scopes import ScopeKey
 _MEMORIES_IN_A_CALL = 10
 _CHARACTERS_IN_A_CALL = 8000
 _NEIGHBOURS = 5
-_NEIGHBOUR_FLOOR = 0.1
+"""The nearest, however far: two homes of one person can be as unlike as two texts picked at random."""
 _SAME_MEANING = 0.88
 _MAX_MERGED = 4000
 
@@ -53,15 +53,15 @@ def reconcile(core: Core, model: LanguageModel, batch: Batch) -> Counter[str]:
         waiting = memories.with_ids(tx, batch.ids)
     if not waiting:
         return Counter()
-    new = [each for each in waiting if each.consultation == Consultation.waiting and each.invalid_at is None]
-    counts = _compare(core, model, batch.tenant_id, new) if new else Counter()
+    uncompared = [each for each in waiting if each.consultation == Consultation.waiting]
+    counts = _compare(core, model, batch.tenant_id, uncompared) if uncompared else Counter()
     return counts + rebuild_profile(core, model, batch.tenant_id, waiting[0].scope, batch.ids)
 
 
 def _compare(core: Core, model: LanguageModel, tenant_id: str, new: Sequence[StoredMemory]) -> Counter[str]:
     scope = new[0].scope
-    neighbours = {memory.id: _neighbours(core, tenant_id, memory) for memory in new}
-    undecided = {memory.id for memory in new if neighbours[memory.id]}
+    neighbours = {memory.id: _neighbours(core, tenant_id, memory) for memory in new if not memory.invalid_at}
+    undecided = {memory_id for memory_id, found in neighbours.items() if found}
     in_view = {m.id: m for memory in new if memory.id in undecided for m in (memory, *neighbours[memory.id])}
     shown = dict(enumerate(sorted(in_view.values(), key=lambda memory: (memory.valid_from, memory.id)), 1))
     decisions: list[Decision] = []
@@ -98,7 +98,7 @@ def _neighbours(core: Core, tenant_id: str, memory: StoredMemory) -> list[Stored
             and match.item.invalid_at is None
             and not (match.item.pattern or match.item.provenance)
         )
-        return [match.item for match in islice(rivals, _NEIGHBOURS) if match.relevance >= _NEIGHBOUR_FLOOR]
+        return [match.item for match in islice(rivals, _NEIGHBOURS)]
 
 
 def _checked(
@@ -113,7 +113,8 @@ def _checked(
             raise BadReplyError(f"a `{each.action}` names no other memory")
         if each.action == "merge" and not (each.text or "").strip():
             raise BadReplyError("a `merge` has no merged text")
-    return sorted(asked, key=lambda each: each.memory)
+    # In the order of saying. Of two decisions on one pair only the first applies, so one with text goes first.
+    return sorted(asked, key=lambda each: (max(each.memory, each.other or 0), not each.text))
 
 
 class _Outcome:
@@ -145,14 +146,15 @@ class _Outcome:
             self.counts["decisions_refused"] += 1
 
     def _supersede(self, older: StoredMemory, newer: StoredMemory, still_true: str) -> None:
+        # Models often echo one of the two instead, which names nothing to keep.
+        if share_found(still_true, [newer.content]) == 1 or share_found(older.content, [still_true]) == 1:
+            still_true = ""
+        if still_true and not adds_nothing(still_true, [older.content]):
+            self.counts["decisions_refused"] += 1
+            return
         memories.close(self._tx, older, newer.valid_from, newer.id, self._revision)
         self.counts["memories_superseded"] += 1
-        # What remains must be a part of the old memory, and not all of it.
-        if (
-            still_true
-            and adds_nothing(still_true, [older.content])
-            and share_found(older.content, [still_true]) < 1
-        ):
+        if still_true:
             self._add(
                 replace(
                     new_memory(self._scope, older.kind, still_true, newer.valid_from), sources=older.sources

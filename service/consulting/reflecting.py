@@ -4,14 +4,15 @@ from collections import Counter
 from dataclasses import replace
 
 from afterwit.learning.findings import Finding, Proposal, proposed
-from afterwit.learning.grounding import numbers
 from afterwit.learning.labels import Label
+from afterwit.learning.paraphrases import owning_words
 from afterwit.learning.reflection import (
     MAX_EDITS,
     MAX_MEMORIES,
     accepted_memory,
     accepted_rule,
     judged_reward,
+    rewords,
     went_wrong,
 )
 from afterwit.llm.model import LanguageModel
@@ -28,7 +29,6 @@ from afterwit.store import agents, consultations, episodes, evidence, findings, 
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.records import Consultation
-from afterwit.store.skills import StoredSkill
 
 _RUNS_IN_A_CALL = 8
 _STORED_BYTES_IN_A_CALL = 16_000  # Compressed, so about three times as many characters.
@@ -100,7 +100,7 @@ def _edit_skills(
     for number, episode in runs.items():
         if went_wrong(episode.run, episode.feedback, episode.reward):
             edits = [edit for edit in reply.edits if edit.run == number][:MAX_EDITS]
-            found = [f for edit in edits if (f := _finding(edit, episode, briefing.given[episode.id]))]
+            found = [f for edit in edits if (f := _finding(edit, episode, briefing))]
             showings += [Showing(episode, found, episode.occurred_at)] if found else []
     counts = file_findings(core, tx, agent_id, showings)
     return counts + publish_lessons(
@@ -108,26 +108,22 @@ def _edit_skills(
     )
 
 
-def _finding(edit: Edit, episode: StoredEpisode, given: dict[str, StoredSkill]) -> Finding | None:
+def _finding(edit: Edit, episode: StoredEpisode, briefing: Briefing) -> Finding | None:
     if not (text := accepted_rule(edit.rule)):
         return None
+    given = briefing.given[episode.id]
     own = {rule_id: skill for rule_id, skill in given.items() if skill.agent_id == episode.agent_id}
     skill = own.get(edit.rule_id or "") or next(
         (each for each in own.values() if each.name == edit.skill), None
     )
     old = next((rule for rule in skill.rules if rule.id == edit.rule_id), None) if skill else None
-    # Only a learned rule is reworded, and only if its limits survive; otherwise the new one stands beside it.
+    # Only a learned rule is reworded; otherwise the new one stands beside it.
     replaces = (
-        old.id
-        if old and edit.action == "update" and old.pattern and numbers(old.content) <= numbers(text)
-        else None
+        old.id if old and edit.action == "update" and old.pattern and rewords(text, old.content) else None
     )
-    return proposed(
-        text,
-        Proposal(Section(edit.section), skill.id if skill else None, replaces),
-        episode.run,
-        episode.user_id,
-    )
+    proposal = Proposal(Section(edit.section), skill.id if skill else None, replaces)
+    finding = proposed(text, proposal, episode.run, episode.user_id)
+    return replace(finding, statement=owning_words(finding.statement, briefing.read))
 
 
 def _remember(core: Core, tx: Tx, runs: dict[int, StoredEpisode], reply: Reflection) -> Counter[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from afterwit.learning.findings import Finding, Origin, Sighting, digest
+from afterwit.learning.findings import Finding, Sighting, digest
 from afterwit.learning.patterns import same_pattern
 from afterwit.learning.topics import Example, confirms, fit, gist, search_terms
 from afterwit.retrieval.task_kinds import centre, meaning_of
@@ -135,8 +135,11 @@ def _matching_patterns(
 def _says_the_same(core: Core, a: Finding, b: Finding) -> bool:
     if not same_pattern(a, b):
         return False
-    if a.origin is not Origin.model:
+    if not (a.proposal and b.proposal):
         return True
+    # A rewording is not the rule that it rewords, and only the same rewording backs it.
+    if a.proposal.replaces != b.proposal.replaces:
+        return False
     first, second = core.embedder.embed([a.text, b.text])
     return float(first @ second) >= _PARAPHRASES
 

@@ -1,7 +1,7 @@
 """What turns text into unit vectors, and the embedder that needs no model."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Protocol
 
@@ -39,15 +39,9 @@ class WordsOnlyEmbedder:
 class RememberingEmbedder:
     """For work that meets the same texts again and again. Recall never uses it."""
 
-    def __init__(self, embedder: Embedder, size: int, on_work: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, embedder: Embedder, size: int) -> None:
         self.model = embedder.model
-
-        @lru_cache(size)
-        def embed_one(text: str) -> Vector:
-            on_work()
-            return embedder.embed([text])[0]
-
-        self._embed_one = embed_one
+        self._embed_one = lru_cache(size)(lambda text: embedder.embed([text])[0])
 
     def embed(self, texts: Sequence[str]) -> Vector:
         return np.stack([self._embed_one(text) for text in texts])

@@ -1,7 +1,7 @@
 """The client of an Afterwit server."""
 
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from http import HTTPStatus
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
@@ -123,8 +123,19 @@ class GatewayClient:
         except ValueError as error:
             raise GatewayError(f"the server's reply is not valid JSON: {error}") from error
 
+    async def stream(self, path: str) -> AsyncIterator[bytes]:
+        """Read a reply that may be too long to hold in memory."""
+        response = await self._send("GET", path, None, {}, stream=True)
+        try:
+            async for chunk in response.aiter_bytes():
+                yield chunk
+        except httpx.RequestError as error:
+            raise GatewayError(f"the reply was cut short ({str(error) or type(error).__name__})") from error
+        finally:
+            await response.aclose()
+
     async def _send_once(
-        self, method: str, path: str, body: bytes | None, query: dict[str, Any]
+        self, method: str, path: str, body: bytes | None, query: dict[str, Any], *, stream: bool = False
     ) -> httpx.Response:
         endpoint = self._endpoints.find()
         headers = {} if body is None else {"Content-Type": "application/json"}
@@ -132,9 +143,12 @@ class GatewayClient:
             headers["Authorization"] = _bearer(endpoint.key)
         url = f"{endpoint.url}/{path.lstrip('/')}"
         try:
-            response = await self._http.request(
+            request = self._http.build_request(
                 method, url, content=body, params=query or None, headers=headers
             )
+            response = await self._http.send(request, stream=stream)
+            if not response.is_success:
+                await response.aread()
         except (httpx.InvalidURL, httpx.UnsupportedProtocol) as error:
             raise GatewayError(f"{endpoint.url} is not a URL such as http://host:8080") from error
         except httpx.RequestError as error:

@@ -20,10 +20,10 @@ Matrix = NDArray[np.float32]
 TERM_BUCKETS = 1024
 FINGERPRINT = f"softmax-linear/embedding+{TERM_BUCKETS}-hashed-terms"
 _MAX_SKILLS = 500
-_SHARPNESS = 9.0
+_SHARPNESS = 8.3
 _NO_SKILL_SCORE = 0.2
 _TERMS_WEIGHT = 0.5
-_SHRINKAGE = 0.07
+_SHRINKAGE = 0.05
 _WRONG_LABELS = 0.05
 """The share of labels assumed to be wrong, which bounds what any one of them can do."""
 _OPERATOR_WEIGHT = 3.0

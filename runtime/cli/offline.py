@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from afterwit.gateway import path_segment
+from afterwit.gateway import GatewayClient, path_segment
 from afterwit.models import Scope
 from afterwit.runtime.cli.output import counted, fail, one_line, say, show_json, show_table
 from afterwit.runtime.cli.packs import show_manifest, writing
 from afterwit.runtime.cli.remote import Agent, AsJson, client_command
-from afterwit.runtime.cli.streaming import StreamingClient
 from afterwit.runtime.errors import StartupError
 from afterwit.runtime.importing.entries import FileError
 from afterwit.runtime.importing.lines import open_text, read_json_lines
@@ -41,7 +40,7 @@ async def export_events(
             partial = Path(beside, target.name)
             partial.touch(0o600)
             with partial.open("wb") as output:
-                async with StreamingClient(timeout=120) as client:
+                async with GatewayClient(timeout=120) as client:
                     async for chunk in client.stream(f"/v1/agents/{path_segment(agent)}/events"):
                         lines += chunk.count(b"\n")
                         output.write(chunk)

@@ -64,6 +64,11 @@ class Finding:
     def signature(self) -> str:
         """Equal for findings that differ only in their values."""
         shape = (token.key for token in self.statement if token.kind != "mark")
+        if (
+            self.proposal
+        ):  # A model's rules are not split into variants later, so their own values count here.
+            values = (token.text.lower() for token in self.statement if token.is_value and not token.own)
+            return digest(self.origin, self.proposal.replaces or "", *shape, *values)
         return digest(self.origin, self.tool or "", *shape)
 
 

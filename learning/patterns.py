@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from afterwit.learning.findings import Finding, Origin
+from afterwit.learning.findings import Finding
 from afterwit.learning.paraphrases import may_be_paraphrases
 from afterwit.learning.statement import Statement, Token
 from afterwit.learning.words import STOP_WORDS
@@ -21,8 +21,8 @@ def same_pattern(a: Finding, b: Finding) -> bool:
         return False
     if a.signature == b.signature:
         return True
-    if a.origin is Origin.model:
-        return may_be_paraphrases(a.statement, b.statement)
+    if a.proposal and b.proposal:
+        return a.proposal.replaces == b.proposal.replaces and may_be_paraphrases(a.statement, b.statement)
     first, second = _without_marks(a.statement), _without_marks(b.statement)
     if max(len(first), len(second)) > _MAX_ALIGNED:
         return False

@@ -27,7 +27,7 @@ def ask(core: Core, caller: Caller, request: AskIn) -> AskOut:
         *({"id": rule.id, "skill": name, "text": clip(rule.content, 1000)} for name, rule in rules),
         *(
             {"id": m.id, "said": f"{m.memories[0].valid_from:%Y-%m-%d %H:%M}", "text": m.content}
-            for m in found.memories
+            for m in sorted(found.memories, key=lambda shown: shown.memories[0].valid_from, reverse=True)
         ),
     ]
     if not evidence:

@@ -90,7 +90,10 @@ def _apply_corrections(core: Core, tx: Tx, episode: StoredEpisode, feedback: Fee
                 core, tx, episode.agent_id, [Showing(episode, list(after.values()), datetime.now(UTC))]
             )
         changed = findings.of_episodes(tx, [episode.id])
-        findings.withdraw(tx, episode.id, before.keys() - after.keys())
+        if withdrawn := before.keys() - after.keys():
+            # A model's rules may rest on what is now taken back; it reads the run again.
+            proposed = (each.sighting.finding.text_key for each in changed if each.sighting.finding.proposal)
+            findings.withdraw(tx, episode.id, withdrawn.union(proposed))
         publish_lessons(core, tx, episode.agent_id, changed)
 
 

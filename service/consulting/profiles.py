@@ -30,8 +30,10 @@ def rebuild_profile(
         preferences = memories.current_preferences(tx, scope) if scope.user_id else []
         held = scopes.profile(tx, scope)
     ids = sorted(memory.id for memory in preferences)
-    is_due = ids != (held.memory_ids if held else []) and not any(
-        memory.consultation == Consultation.waiting for memory in preferences
+    is_due = (
+        bool(scope.user_id)
+        and (held is None or ids != held.memory_ids)
+        and not any(memory.consultation == Consultation.waiting for memory in preferences)
     )
     card = _card(model, tenant_id, preferences) if is_due else None
     with core.database.transaction(tenant_id) as tx:

@@ -15,6 +15,7 @@ from afterwit.learning.reflection import (
     rewords,
     went_wrong,
 )
+from afterwit.learning.words import normalized
 from afterwit.llm.model import LanguageModel
 from afterwit.llm.questions import REFLECT, Edit, Reflection
 from afterwit.models import LabelSource, MemoryKind, Section
@@ -97,9 +98,13 @@ def _edit_skills(
 ) -> Counter[str]:
     """A model's rule is a finding like any other: it stays with its user until another user's run backs it."""
     showings = []
+    filed = findings.of_episodes(tx, [episode.id for episode in runs.values()])
+    noted = {(each.sighting.episode_id, normalized(each.sighting.finding.text)) for each in filed}
     for number, episode in runs.items():
         if went_wrong(episode.run, episode.feedback, episode.reward):
-            edits = [edit for edit in reply.edits if edit.run == number][:MAX_EDITS]
+            edits = [
+                e for e in reply.edits if e.run == number and (episode.id, normalized(e.rule)) not in noted
+            ][:MAX_EDITS]
             found = [f for edit in edits if (f := _finding(edit, episode, briefing))]
             showings += [Showing(episode, found, episode.occurred_at)] if found else []
     counts = file_findings(core, tx, agent_id, showings)

@@ -83,3 +83,12 @@ def test_a_memory_said_again_while_the_profile_is_condensed_is_compared_again(te
     compared = {each["text"] for each in model.shown("reconcile")[1]["memories"] if each["new"]}
     assert compared == {"Is on the Pro plan", "Is on the Basic plan"}
     assert tenant.memories(kind="fact") == ["Is on the Basic plan"]
+
+
+def test_a_user_with_only_facts_has_an_empty_profile_that_is_not_served(tenant, model):
+    tenant.remember("Lives in Ghent", "ines")
+
+    tenant.learn()
+
+    assert tenant.get(PROFILE)["card"] == ""
+    assert tenant.recall("Ghent", "ines")["profile"] is None

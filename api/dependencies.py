@@ -37,7 +37,9 @@ class _CallerWith:
             tenant_id=tenant_id,
         )
         caller.require(self._permission)
-        if self._permission is Permission.admin and tenant_id not in (None, caller.tenant_id):
+        # Anywhere else the header is harmless; here it would make or list keys for a tenant that was not meant.
+        manages_keys = request.scope["path"].endswith("/api-keys")
+        if manages_keys and tenant_id not in (None, caller.tenant_id):
             raise ForbiddenError("This key belongs to another tenant than the one in X-Tenant-Id.")
         return caller
 

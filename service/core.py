@@ -7,7 +7,7 @@ from afterwit.retrieval.index import Indexes
 from afterwit.store.database import Database
 
 
-@dataclass(frozen=True)
+@dataclass
 class Core:
     """What every operation works with."""
 

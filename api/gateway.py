@@ -45,9 +45,12 @@ class Gateway:
         self._temporal: Client | None = None
         self._asking = anyio.CapacityLimiter(_ASKS_AT_ONCE)
         # Apart, so that a scope being loaded or a slow embedder holds up neither of the other two kinds.
-        recalls, quick, self._other_threads = (
-            ThreadPoolExecutor(_THREADS, name) for name in ("recall", "quick", "other")
+        quick, self._other_threads = (
+            ThreadPoolExecutor(_THREADS, "quick"),
+            ThreadPoolExecutor(_THREADS, "other"),
         )
+        # With a local embedder a recall is all computation, and more threads only contend for the interpreter.
+        recalls = ThreadPoolExecutor(_THREADS if core.embedder_with_deadline else _THREADS // 2, "recall")
         self._threads: dict[object, ThreadPoolExecutor] = {
             recall: recalls,
             authenticate: quick,

@@ -17,7 +17,7 @@ _PART_FLOOR = 0.3
 _PART_MARGIN = 0.12
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Pick(Generic[B]):
     """What takes one place: a block, some parts of one, or two merged."""
 
@@ -43,6 +43,7 @@ class Ranking(Generic[B]):
         self._is_available: Callable[[B], bool] = is_available
         self._overlay, self._parts, self._now = overlay, parts, now
         self._contenders: dict[str, Match[B]] = {}
+        self._picks: list[Pick[B]] | None = None
         for block_id, similarities in parts.items():
             if (best := max(similarity for _, similarity in similarities)) >= _PART_FLOOR:
                 self.lift(block_id, "part", best)
@@ -51,6 +52,7 @@ class Ranking(Generic[B]):
         return self._is_available(block) and not self._overlay.hides(block)
 
     def enter(self, matches: Iterable[Match[B]]) -> None:
+        self._picks = None
         for match in matches:
             if match.item.id not in self._contenders:
                 self._contenders[match.item.id] = match.plus(self._overlay.boosts(match.item, self._now))
@@ -65,11 +67,16 @@ class Ranking(Generic[B]):
         # What the router has learned counts on top of a lift, or nothing could ever lower a lifted block.
         shortfall = score - (match.score - match.parts.get("router", 0.0))
         if shortfall > 0:
-            self._contenders[block_id] = match.plus({why: shortfall})
+            self._contenders[block_id], self._picks = match.plus({why: shortfall}), None
         return True
 
     def picks(self) -> list[Pick[B]]:
         """Best first."""
+        if self._picks is None:
+            self._picks = self._ranked()
+        return self._picks
+
+    def _ranked(self) -> list[Pick[B]]:
         picks: dict[str, Pick[B]] = {}
         for match in sorted(self._contenders.values(), key=lambda match: (-match.score, match.item.id)):
             pick = self._merged(match) or Pick(

@@ -15,7 +15,7 @@ from afterwit.retrieval.timeline import Slots
 from afterwit.store.types import Vector
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Match(Generic[Item]):
     item: Item
     score: float

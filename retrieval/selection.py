@@ -30,7 +30,7 @@ _CHANCE_PER_TENFOLD = 0.055
 _PLAUSIBLE_MEMORY = 0.2
 _FEW_PREFERENCES = 40
 _OFF_TOPIC_LESSON = 0.7
-_SPARE_CONTENDERS = 8
+_SPARE_CONTENDERS = 4
 """Beyond the places to fill, since a boost can reorder the last of them."""
 
 

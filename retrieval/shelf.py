@@ -2,7 +2,8 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ EXACT_SCAN_ROWS = 10_000
 _COUNT_BITS = 3
 _MAX_COUNT = (1 << _COUNT_BITS) - 1
 _SAMPLED_EVERY = 16
+_NO_POSTINGS = array("i")
 
 
 class HasId(Protocol):
@@ -74,10 +76,12 @@ class Shelf(Generic[Item]):
     def frequency(self, term: str) -> int:
         return len(self._postings.get(term, ()))
 
-    def occurrences(self, term: str) -> tuple[Slots, NDArray[np.int32]]:
-        """The slots that have the term, and how often each has it."""
-        entries = np.array(self._postings.get(term, ()), np.int32)
-        return (entries >> _COUNT_BITS).astype(np.intp), entries & _MAX_COUNT
+    def occurrences(self, terms: Sequence[str]) -> tuple[Slots, Slots, NDArray[np.int32]]:
+        """For each term in each row that has it: the term's position among these, the slot, and the count."""
+        postings = [self._postings.get(term, _NO_POSTINGS) for term in terms]
+        entries = np.frombuffer(b"".join(postings), np.int32)
+        positions = np.repeat(np.arange(len(terms)), np.array([len(each) for each in postings], np.intp))
+        return positions, (entries >> _COUNT_BITS).astype(np.intp), entries & _MAX_COUNT
 
     def vector(self, slot: int) -> Vector | None:
         return self._vectors[slot] if self._has_vector[slot] else None
@@ -90,8 +94,9 @@ class Shelf(Generic[Item]):
         if vectors is None or vectors.shape[1] != self._vectors.shape[1]:
             return np.zeros(len(slots), np.float32)
         if 2 * len(slots) < len(self):
-            return np.max([self._vectors[slots] @ vector for vector in vectors], axis=0)
-        return np.max([self._vectors[: len(self)] @ vector for vector in vectors], axis=0)[slots]
+            rows = self._vectors[slots]
+            return reduce(np.maximum, (rows @ vector for vector in vectors))
+        return reduce(np.maximum, (self._vectors[: len(self)] @ vector for vector in vectors))[slots]
 
     def roughly_nearest(self, vector: Vector, count: int) -> Slots:
         """About `count` slots, among which the nearest almost surely are."""

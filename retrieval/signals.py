@@ -69,15 +69,13 @@ def _term_scores(vocabulary: Vocabulary, shelf: Shelf[Item], slots: Slots) -> Ve
     """BM25's saturation: a row for each term, a column for each slot; 1 for one occurrence in a row of mean length."""
     columns = np.full(len(shelf), len(slots))
     columns[slots] = np.arange(len(slots))
-    counts = np.zeros((len(vocabulary.terms), len(slots) + 1), np.float32)
-    for row, term in enumerate(vocabulary.terms):
-        holders, occurrences = shelf.occurrences(term)
-        counts[row, columns[holders]] = occurrences
-    counts = counts[:, :-1]
+    rows, holders, counts = shelf.occurrences(vocabulary.terms)
     damping = _SATURATION * (
-        1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT / vocabulary.mean_length * shelf.lengths(slots)
+        1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT / vocabulary.mean_length * shelf.lengths(holders)
     )
-    return counts * np.float32(_SATURATION + 1) / (counts + damping)
+    scores = np.zeros((len(vocabulary.terms), len(slots) + 1), np.float32)
+    scores[rows, columns[holders]] = counts * (_SATURATION + 1) / (counts + damping)
+    return scores[:, :-1]
 
 
 def _context(
@@ -114,9 +112,8 @@ def _candidates(query: Query, vocabulary: Vocabulary, shelf: Shelf[Item]) -> Slo
         return np.arange(len(shelf))
     if len(shelf) <= shelves.EXACT_SCAN_ROWS:
         return timeline.everything()
-    rarity = np.zeros(len(shelf), np.float32)
-    for term, weight in zip(vocabulary.terms, vocabulary.weights.max(axis=0), strict=True):
-        rarity[shelf.occurrences(term)[0]] += weight
+    rows, holders, _ = shelf.occurrences(vocabulary.terms)
+    rarity = np.bincount(holders, vocabulary.weights.max(axis=0)[rows], len(shelf)).astype(np.float32)
     found = [_best(rarity, _BY_WORDS), timeline.during(query.periods)[-_BY_WORDS:]]
     found += [
         shelf.roughly_nearest(vector, _BY_SIGNS)

@@ -11,7 +11,7 @@ from afterwit.gateway import path_segment, read_reply
 from afterwit.models import AppliedOp, Manifest, Pack, PackDiff, PackFiles, Rollback
 from afterwit.runtime.cli.agents import show_facts
 from afterwit.runtime.cli.output import fail, one_line, say, show_json, show_table, when
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect
+from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, list_or_pass_on
 
 if TYPE_CHECKING:
     from afterwit.learning.packs.files import BuiltPack
@@ -25,10 +25,7 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The pack's folder."
 @app.callback(invoke_without_command=True)
 def _list_by_default(context: typer.Context, agent: Agent = "default", as_json: AsJson = False) -> None:
     """List an agent's packs, compare them, roll back, or move one through a folder."""
-    if context.invoked_subcommand is None:
-        list_packs(agent, as_json)
-    else:
-        context.default_map = {context.invoked_subcommand: {"agent": agent, "as_json": as_json}}
+    list_or_pass_on(context, list_packs, agent, as_json)
 
 
 @app.command("list")

@@ -39,6 +39,16 @@ def client_command(command: Callable[P, Coroutine[Any, Any, None]]) -> Callable[
     return run
 
 
+def list_or_pass_on(
+    context: typer.Context, list_all: Callable[[str, bool], None], agent: str, as_json: bool
+) -> None:
+    """A group alone lists; `skills --agent A show NAME` means the same as `skills show NAME --agent A`."""
+    if context.invoked_subcommand is None:
+        list_all(agent, as_json)
+    else:
+        context.default_map = {context.invoked_subcommand: {"agent": agent, "as_json": as_json}}
+
+
 def connect(tenant: str | None = None, timeout: float = 30) -> GatewayClient:
     # No retries: a person can try again, and creating a key twice would leave a stray one.
     return GatewayClient(timeout=timeout, retries=0, tenant_id=tenant)

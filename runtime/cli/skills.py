@@ -7,7 +7,7 @@ import typer
 from afterwit.gateway import path_segment, read_reply
 from afterwit.models import Skill
 from afterwit.runtime.cli.output import fail, note, one_line, say, say_item, show_json, show_table
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, fetch_all
+from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, fetch_all, list_or_pass_on
 
 app = typer.Typer()
 
@@ -17,11 +17,7 @@ Name = Annotated[str, typer.Argument(help="The skill's name or id.")]
 @app.callback(invoke_without_command=True)
 def _list_by_default(context: typer.Context, agent: Agent = "default", as_json: AsJson = False) -> None:
     """List an agent's skills, read one, or trace its rules to their runs."""
-    if context.invoked_subcommand is None:
-        list_skills(agent, as_json)
-    else:
-        # So that `skills --agent A show NAME` means the same as `skills show NAME --agent A`.
-        context.default_map = {context.invoked_subcommand: {"agent": agent, "as_json": as_json}}
+    list_or_pass_on(context, list_skills, agent, as_json)
 
 
 @app.command("list")

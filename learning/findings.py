@@ -93,7 +93,7 @@ def findings_in(run: Run, feedback: Feedback | None, user_id: str | None) -> lis
     findings = corrections_in(feedback, run, user_id)
     findings += _corrections(scan(run.dialogue).corrections, run, user_id)
     if run.verification and not run.verification.passed and run.verification.details:
-        given = OwnData([user_id, run.task, *turns, *results])
+        given = OwnData([user_id, run.task, *turns, *results], _arguments(run))
         findings += [
             Finding(Origin.verifier, read_rule(r, given)) for r in stated_rules(run.verification.details)
         ]
@@ -126,7 +126,7 @@ def opening_corrections(run: Run, previous: Run, user_id: str | None) -> list[Fi
 
 def proposed(text: str, proposal: Proposal, run: Run, user_id: str | None) -> Finding:
     said = (message.content for message in run.dialogue if is_user(message))
-    given = OwnData([user_id, run.task, *said, *(call.result for call in run.tool_calls)])
+    given = OwnData([user_id, run.task, *said, *(call.result for call in run.tool_calls)], _arguments(run))
     return Finding(Origin.model, read(text, given), proposal=proposal)
 
 
@@ -136,12 +136,16 @@ def _corrections(texts: list[str], run: Run, user_id: str | None) -> list[Findin
     turns = (message.content for message in run.dialogue if is_user(message))
     # A correction must not count as its own source.
     others = [turn for turn in turns if not any(normalized(text) in normalized(turn) for text in texts)]
-    given = OwnData([user_id, run.task, *others, *(call.result for call in run.tool_calls)])
+    given = OwnData([user_id, run.task, *others, *(call.result for call in run.tool_calls)], _arguments(run))
     found = (
         Finding(Origin.correction, read_correction(text, given), is_preference=is_preference(text, run.task))
         for text in texts
     )
     return [finding for finding in found if user_id or not finding.is_personal]
+
+
+def _arguments(run: Run) -> list[str]:
+    return [str(call.arguments) for call in run.tool_calls]
 
 
 def _tool_error(failure: FailedCall, given: OwnData) -> Finding:

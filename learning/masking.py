@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import regex
 
+from afterwit.learning.names import Naming
 from afterwit.learning.statement import OwnData, Statement, Token, read, spell
 
 # "A-4411", "j_8k2m" and "QWERTZ", but not "eu-west-1" or "v2.14".
@@ -60,6 +61,8 @@ def _is_setting(statement: Statement, at: int, own_data: OwnData) -> bool:
 
 def _is_particular(statement: Statement, at: int, own_data: OwnData) -> bool:
     token = statement[at]
+    if token.naming is Naming.person:
+        return True
     if token.kind == "text":
         return any(each.own for each in read_correction(token.text[1:-1], own_data))
     if not (token.own and own_data.has(token)):
@@ -76,7 +79,7 @@ def _is_particular(statement: Statement, at: int, own_data: OwnData) -> bool:
 
 
 def _is_person(token: Token, own_data: OwnData) -> bool:
-    return " " in token.text or token.text in own_data.people
+    return token.naming is Naming.person or " " in token.text or token.text in own_data.people
 
 
 def _is_measure(statement: Statement, at: int, own_data: OwnData) -> bool:

@@ -11,6 +11,7 @@ from typing import Literal
 
 import regex
 
+from afterwit.learning.names import Names, Naming
 from afterwit.learning.words import STOP_WORDS, stem
 
 Kind = Literal["word", "mark", "id", "date", "number", "name", "text"]
@@ -77,6 +78,8 @@ class Token:
     """It stands where the rule says what it wants."""
     aside: bool = False
     """Its clause reports what was found, not what is wanted."""
+    naming: Naming = Naming.nothing
+    """What it names, whatever its case."""
 
     @property
     def is_value(self) -> bool:
@@ -98,8 +101,14 @@ Statement = tuple[Token, ...]
 class OwnData:
     """What a run was given: its task, its user's turns and its tools' results."""
 
-    def __init__(self, texts: Iterable[str | None]) -> None:
-        self._text = "\n".join(text[:_MAX_OWN_DATA] for text in texts if text)[: 5 * _MAX_OWN_DATA]
+    def __init__(self, texts: Iterable[str | None], arguments: Iterable[str] = ()) -> None:
+        """The agent chose its tools' `arguments`, so they count only for the names in them."""
+        self._text = _joined(texts)
+        self._arguments = _joined(arguments)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(f"{self._text}\n{self._arguments}", self.people)
 
     @cached_property
     def _atoms(self) -> frozenset[str]:
@@ -141,6 +150,10 @@ class OwnData:
                 return token.kind != "mark" and token.text.lstrip("#") in self._text
 
 
+def _joined(texts: Iterable[str | None]) -> str:
+    return "\n".join(text[:_MAX_OWN_DATA] for text in texts if text)[: 5 * _MAX_OWN_DATA]
+
+
 def states_a_rule(text: str) -> bool:
     return bool(_DEMAND.search(text))
 
@@ -148,7 +161,7 @@ def states_a_rule(text: str) -> bool:
 def read(text: str, own_data: OwnData) -> Statement:
     tokens: list[Token] = []
     after_demand = False
-    for clause in _clauses(_tokenize(text, own_data)):
+    for clause in _clauses(_with_names(_tokenize(text, own_data), text, own_data)):
         wording = spell(token if token.kind != "text" else replace(token, text="…") for token in clause)
         observes = bool(tokens) and bool(_OBSERVATION.match(wording)) and not states_a_rule(wording)
         only_values = all(token.kind != "word" or token.text in ("and", "or") for token in clause)
@@ -161,10 +174,10 @@ def read(text: str, own_data: OwnData) -> Statement:
             before = spell(clause[max(0, position - 24) : position])
             is_limit = token.kind in ("number", "date") and bool(_BEFORE_LIMIT.search(before))
             wanted = (is_limit or continues or states_a_rule(before)) and not _BEFORE_PLACE.search(before)
-            own = own_data.has(token)
+            own = token.naming > Naming.stranger or own_data.has(token)
             if (token.kind == "text" or token.text.isupper()) and token.text.strip("'\"`").isidentifier():
                 wanted |= not own and token.kind != "id"  # "Field 'currency' is required" is about the field.
-            is_full_name = token.kind == "name" and " " in token.text
+            is_full_name = token.kind == "name" and (" " in token.text or token.naming is Naming.stranger)
             is_serial = token.kind in ("id", "number") and bool(_SERIAL.search(token.text))
             # A customer or a ticket belongs to its run, even if the run never mentions it.
             own |= not wanted and (is_full_name or is_serial)
@@ -193,7 +206,7 @@ def without_particulars(text: str) -> str:
 
 def _tokenize(text: str, own_data: OwnData) -> Iterator[Token]:
     opens_sentence = True
-    for match in _TOKEN.finditer(text):
+    for match in _TOKEN.finditer(text.rstrip()):  # Trailing space would be searched again from each offset.
         kind: Kind = match.lastgroup  # type: ignore[assignment]
         value, spaced = match[kind], bool(match["space"])
         first, _, rest = value.partition(" ")
@@ -208,6 +221,28 @@ def _tokenize(text: str, own_data: OwnData) -> Iterator[Token]:
         else:
             yield Token(value, kind, spaced)
         opens_sentence = kind == "mark" and value in ".!?:-–—]|("
+
+
+def _with_names(tokens: Iterable[Token], text: str, own_data: OwnData) -> list[Token]:
+    """Makes one token of each name that its capitals did not show."""
+    namings = own_data.names.used_in(text)
+    named: list[Token] = []
+    end = 0
+    for token in tokens:
+        start = text.index(token.text, end)
+        end = start + len(token.text)
+        naming = max(namings.get(at, Naming.nothing) for at in range(start, end))
+        if not naming or (naming is not Naming.person and token.kind != "word"):
+            named.append(token)
+        elif token.kind not in ("word", "name") and not token.text.isalpha():
+            named.append(replace(token, naming=naming))
+        elif named and named[-1].kind == "name" and named[-1].naming:
+            named[-1] = replace(
+                named[-1], text=spell([named[-1], token]), naming=max(naming, named[-1].naming)
+            )
+        else:
+            named.append(replace(token, kind="name", naming=naming))
+    return named
 
 
 def _clauses(tokens: Iterable[Token]) -> Iterator[list[Token]]:

@@ -9,6 +9,7 @@ from itertools import count
 
 import regex
 
+from afterwit.learning.names import names_in
 from afterwit.learning.statement import without_particulars
 from afterwit.learning.verbs import COMMAND
 from afterwit.learning.words import STOP_WORDS, stem, terms
@@ -107,10 +108,12 @@ def keywords(examples: Sequence[Example], rules: Sequence[str]) -> list[str]:
             spelling.setdefault(root, word)
             tasks[root].add(example.gist)
             users[root].add(example.user_id)
+    names = names_in("\n".join(example.gist for example in examples))
     telling = [
         root
         for root in spelling
-        if (root in in_rules or None in users[root] or len(users[root]) > 1)
+        if spelling[root] not in names
+        and (root in in_rules or None in users[root] or len(users[root]) > 1)
         and (len(tasks[root]) > 1 or len(users[root]) > 1 or root in requested or root in nouns)
     ]
     apt = requested | in_rules

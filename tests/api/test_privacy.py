@@ -1,6 +1,6 @@
 import pytest
 
-from tests.api.support import complaint, dialogue, everything_stored, recalled
+from tests.api.support import complaint, dialogue, everything_stored, recalled, told
 
 API_KEY = "sk-ant-api03-" + "Zq7" * 20
 KEY_LINE = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
@@ -30,6 +30,17 @@ def test_secrets_and_personal_data_reach_neither_storage_nor_the_log(server, ten
 
     assert "Write to [EMAIL]" in kept
     assert [secret for secret in (*SENSITIVE, "plumtree99", tenant.key) if secret in kept] == []
+
+
+def test_a_name_in_lower_case_is_not_told_to_other_users(tenant):
+    tenant.record_failure("refund maria gonzalez's order", "maria gonzalez was not told about the return fee")
+    tenant.learn()
+
+    instructions = told(tenant, "refund my order", user="omar")
+
+    assert "<name> was not told about the return fee" in instructions
+    assert "maria" not in instructions.lower()
+    assert "gonzalez" not in instructions.lower()
 
 
 @pytest.mark.parametrize("text", ["Order 4400123456789", "build 1700000000", "192.168.100.200"])

@@ -40,6 +40,14 @@ def test_one_task_names_a_skill_by_what_it_asks_for(task, rule, name):
     assert skill_name(None, keywords([Example(gist(task), "", None)], [rule]), ()) == name
 
 
+def test_a_name_in_lower_case_never_describes_a_skill_though_it_recurs():
+    tasks = ["refund maria gonzalez's order", "refund the order for maria gonzalez"]
+    assert keywords([Example(gist(task), "", None) for task in tasks], ["Quote the policy"]) == [
+        "refund",
+        "order",
+    ]
+
+
 @given(st.none() | st.text(), st.lists(st.text()), st.sets(st.sampled_from(["lessons", "lessons-2"])))
 def test_a_learned_skills_name_is_valid_and_free(tool, words, taken):
     name = skill_name(tool, words, taken)

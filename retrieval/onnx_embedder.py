@@ -1,8 +1,12 @@
 """A sentence encoder in ONNX form, run on this machine."""
 
 import logging
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import regex
@@ -14,6 +18,9 @@ logger = logging.getLogger(__name__)
 
 _MAX_TOKENS = 256
 _MAX_CHARACTERS = 16 * _MAX_TOKENS
+_LARGEST_MODEL_HELD_TWICE = 50_000_000
+_CORES_WORTH_TWO_THREADS = 1.2
+_CROWDED_SECONDS = 0.25
 _COMMON_RUSSIAN_WORD = "доставка"
 _LATIN = regex.compile(r"\p{Latin}")
 _LETTER = regex.compile(r"\p{L}")
@@ -22,7 +29,6 @@ _LETTER = regex.compile(r"\p{L}")
 class OnnxEmbedder:
     def __init__(self, cache: Path, source: str, file: str) -> None:
         """`source` is a folder, or a Hugging Face repository, which is downloaded once."""
-        import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
         self.model = f"{source}/{file}"
@@ -30,16 +36,20 @@ class OnnxEmbedder:
         tokenizer.padding = None
         tokenizer.truncation = Truncation(_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
-        options = onnxruntime.SessionOptions()
-        # Requests already run side by side; threads within one would only compete with them.
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(_fetch(cache, source, file), options)
+        self._path = _fetch(cache, source, file)
+        self._session = self._lone_session = _open(self._path, threads=1)
+        self._running, self._crowded_until = threading.Lock(), 0.0
         self._inputs = [tensor.name for tensor in self._session.get_inputs()]
         self._size = len(self._encode(""))
         # A model that has to spell a common word letter by letter was not trained on other scripts.
         self._reads_latin_only = (
             len(self._tokenizer.encode(_COMMON_RUSSIAN_WORD).ids) >= len(_COMMON_RUSSIAN_WORD) - 2
         )
+
+    def use_idle_core(self) -> None:
+        """From now on a text that is embedded while no other is gets two threads, which saves a third of its time."""
+        if Path(self._path).stat().st_size <= _LARGEST_MODEL_HELD_TWICE:
+            self._lone_session = _open(self._path, threads=2)
 
     def embed(self, texts: Sequence[str]) -> Vector:
         # One at a time: a quantized model's output depends on the rest of its batch.
@@ -62,8 +72,33 @@ class OnnxEmbedder:
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
-        states = self._session.run(None, {name: tensors[name] for name in self._inputs})[0][0]
+        with self._fitting_session() as session:
+            states = session.run(None, {name: tensors[name] for name in self._inputs})[0][0]
         return unit(states.sum(axis=0) if states.ndim > 1 else states)
+
+    @contextmanager
+    def _fitting_session(self) -> Iterator[Any]:
+        """With no core to spare, a second thread would only compete with other requests or programs."""
+        started, worked = time.monotonic(), time.process_time()
+        is_alone = self._running.acquire(blocking=False)
+        is_doubled = is_alone and started >= self._crowded_until
+        try:
+            yield self._lone_session if is_doubled else self._session
+        finally:
+            if is_alone:
+                self._running.release()
+        cores = (time.process_time() - worked) / max(time.monotonic() - started, 1e-9)
+        if not is_alone or (is_doubled and cores < _CORES_WORTH_TWO_THREADS):
+            self._crowded_until = time.monotonic() + _CROWDED_SECONDS
+
+
+def _open(path: str, threads: int) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(path, options)
 
 
 def _fetch(cache: Path, source: str, file: str) -> str:

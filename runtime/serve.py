@@ -22,6 +22,7 @@ from afterwit.api.app import create_app
 from afterwit.api.gateway import Gateway
 from afterwit.api.nudger import Nudger
 from afterwit.home import KEY_FILE, URL_FILE
+from afterwit.retrieval.onnx_embedder import OnnxEmbedder
 from afterwit.runtime.errors import StartupError
 from afterwit.runtime.first_key import ensure_first_key
 from afterwit.runtime.logs import configure_logging
@@ -132,6 +133,8 @@ def _in_thread(name: str, run: Callable[[], None], stop: Callable[[], None]) -> 
 @contextmanager
 def _api(services: Services, listener: socket.socket) -> Iterator[Future[None]]:
     settings = services.settings
+    if isinstance(services.core.embedder, OnnxEmbedder) and (os.cpu_count() or 1) > 1:
+        services.core.embedder.use_idle_core()
     nudger = Nudger(services.temporal)
     bootstrap_key = settings.bootstrap_admin_key.get_secret_value() if settings.bootstrap_admin_key else None
     gateway = Gateway(services.core, nudger, bootstrap_key)

@@ -7,6 +7,7 @@ pairs of LoCoMo turns and written straight into Postgres (see `seeding`). Recall
     uv run python -m benchmarks.growth --size 2000 --size 20000 --users 0
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
@@ -19,7 +20,7 @@ import psutil
 import typer
 
 from afterwit.models import RecallRequest
-from afterwit.retrieval import shelf
+from afterwit.retrieval import index, shelf
 from afterwit.runtime.embedders import load_embedder
 from afterwit.runtime.first_key import LOCAL_TENANT
 from afterwit.runtime.services import open_services
@@ -47,13 +48,14 @@ def one_large_user(seeder: Seeder, sizes: list[int], questions: list[str]) -> No
         medians = []
         for size in sizes:
             [user] = seeder.add_users(database_url, f"holder-of-{size}-", 1, size)
+            first, loaded = _seconds_to_load(service, user, questions)
             latencies = post_all(
                 service.client, "/v1/recall", (recall_body(q, user) for q in questions)
             ).latencies
             medians.append(percentile_ms(latencies[WARM_UP:], 50))
             typer.echo(
                 f"{size:,} memories: recall p50 {medians[-1]:.1f} ms, p95 {percentile_ms(latencies[WARM_UP:], 95):.1f} ms; "
-                f"first recall {latencies[0]:.2f} s; the API holds {_resident_mb(service):.0f} MB"
+                f"first recall {first:.2f} s, loaded after {loaded:.1f} s; the API holds {_resident_mb(service):.0f} MB"
             )
             if bar := MAX_SLOWDOWNS.get(size / sizes[0]):
                 slowdown = medians[-1] / medians[0]
@@ -62,10 +64,25 @@ def one_large_user(seeder: Seeder, sizes: list[int], questions: list[str]) -> No
         typer.echo(f"  {share:.3f} of an exact scan's results {at_least(share, MIN_SHARE_OF_EXACT)}")
 
 
+def _seconds_to_load(service: Service, user: str, questions: list[str]) -> tuple[float, float]:
+    """Until the first reply, and until the first that is not degraded."""
+    started, answered = time.monotonic(), []
+    for question in cycle(questions[:WARM_UP]):
+        reply = service.client.post("/v1/recall", json=recall_body(question, user)).json()
+        answered.append(time.monotonic() - started)
+        if not reply["degraded"]:
+            break
+    return answered[0], answered[-1]
+
+
 def _share_of_exact_scan(service: Service, user: str, size: int, questions: list[str]) -> float:
     """The same recall runs in this process, on the same rows, with no shelf too large to scan."""
     settings, shares = default_settings().model_copy(update={"home": service.home}), []
-    with patch.object(shelf, "EXACT_SCAN_ROWS", size + 1), open_services(settings) as local:
+    with (
+        patch.object(shelf, "EXACT_SCAN_ROWS", size + 1),
+        patch.object(index, "LOADED_WHILE_WAITING", size),
+        open_services(settings) as local,
+    ):
         for body in (recall_body(question, user) for question in questions):
             exact = recall(local.core, Caller(LOCAL_TENANT, "benchmark"), RecallRequest.model_validate(body))
             served = {each["id"] for each in service.client.post("/v1/recall", json=body).json()["memories"]}

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 
@@ -11,10 +11,10 @@ from afterwit.retrieval.overlay import NO_PACK, Overlay
 from afterwit.retrieval.shelf import Shelf
 from afterwit.retrieval.timeline import Timeline
 from afterwit.store import memories, packs, scopes, skills, topics
-from afterwit.store.database import Tx
+from afterwit.store.database import Database, Tx
 from afterwit.store.memories import StoredMemory
 from afterwit.store.records import Profile
-from afterwit.store.scopes import ScopeKey, Version
+from afterwit.store.scopes import ScopeKey, Searchable, Version
 from afterwit.store.skills import StoredSkill
 from afterwit.store.tables import EVERYONE
 from afterwit.store.topics import Topic
@@ -22,6 +22,9 @@ from afterwit.store.topics import Topic
 _MAX_ROWS = 60_000
 _HEAVIEST_SCOPE = _MAX_ROWS // 4  # Counted in full, a huge scope would be dropped by any other recall.
 _ROWS_PER_SCOPE = 5  # What an empty scope weighs.
+LOADED_WHILE_WAITING = 20_000
+"""A scope with more memories takes over a second to load, so Postgres gives the candidates meanwhile."""
+_CANDIDATES = 1000
 
 
 class ScopeIndex:
@@ -30,6 +33,8 @@ class ScopeIndex:
         self.profile: Profile | None = None
         self.overlay = NO_PACK
         self.lock = threading.Lock()
+        self.is_loading = False
+        self.is_partial = False
         self._embedding_model = embedding_model
         self._clear()
 
@@ -48,9 +53,24 @@ class ScopeIndex:
     def __len__(self) -> int:
         return len(self.memories) + len(self.skills) + len(self.topics)
 
+    def is_cold(self, version: Version) -> bool:
+        return self._version < max(1, version.purged_at)
+
     def catch_up(self, tx: Tx, version: Version) -> None:
-        if version.current < self._version:
-            return  # Another thread has already seen further.
+        if version.current >= self._version:  # Otherwise another thread has already seen further.
+            since = 0 if self.is_cold(version) else self._version
+            self._take_in(tx, version, memories.changed_since(tx, self.key, since))
+
+    def stand_in(self, tx: Tx, version: Version, near: Searchable) -> "ScopeIndex":
+        """An index for one query, with only the memories that may bear on it."""
+        partial = ScopeIndex(self.key, self._embedding_model)
+        partial.is_partial = True
+        partial._take_in(tx, version, [memories.candidates(tx, self.key, near, _CANDIDATES)])
+        return partial
+
+    def _take_in(
+        self, tx: Tx, version: Version, pages: Iterable[Sequence[tuple[StoredMemory, Searchable]]]
+    ) -> None:
         self.profile = version.profile
         if version.pack_id != self.overlay.pack_id:
             pack = packs.load(tx, self.key.agent_id, version.pack_id) if version.pack_id else None
@@ -59,7 +79,7 @@ class ScopeIndex:
             return
         if self._version < version.purged_at:
             self._clear()
-        for page in memories.changed_since(tx, self.key, self._version):
+        for page in pages:
             self.memories.put(page)
             for memory, searchable in page:
                 self._timeline.put(self.memories.slots[memory.id], memory, searchable.terms)
@@ -80,17 +100,22 @@ class ScopeIndex:
 class Indexes:
     """The least recently used scopes are dropped once all together hold too many rows."""
 
-    def __init__(self, embedding_model: str) -> None:
-        self._embedding_model = embedding_model
+    def __init__(self, database: Database, embedding_model: str) -> None:
+        self._database, self._embedding_model = database, embedding_model
         self._lock = threading.Lock()
         self._cached: OrderedDict[tuple[str, ScopeKey], tuple[ScopeIndex, int]] = OrderedDict()
         self._rows = 0
 
     @contextmanager
-    def visible_from(self, tx: Tx, scope: ScopeKey) -> Iterator[list[ScopeIndex]]:
-        """Holds the tenant's, the agent's and the user's index, in that order, with all that is committed."""
+    def visible_from(
+        self, tx: Tx, scope: ScopeKey, near: Searchable | None = None
+    ) -> Iterator[list[ScopeIndex]]:
+        """Holds the tenant's, the agent's and the user's index, in that order, with all that is committed.
+
+        A caller that says what it looks for does not wait for a large scope to load, and gets a partial index.
+        """
         versions = sorted(scopes.visible_from(tx, scope).items())
-        indexes = [self._get(tx.tenant_id, key) for key, _ in versions]
+        indexes = [self._usable(tx, self._get(tx.tenant_id, key), version, near) for key, version in versions]
         with ExitStack() as held:
             # Narrowest first: loading one user's rows must not hold up the agent's other users.
             for index, (_, version) in reversed(list(zip(indexes, versions, strict=True))):
@@ -103,6 +128,25 @@ class Indexes:
         """As far as this process knows. It takes no lock, so that a query can be prepared before any is held."""
         entry = self._cached.get((tenant_id, ScopeKey(agent_id)))
         return bool(entry and len(entry[0].topics))
+
+    def _usable(self, tx: Tx, index: ScopeIndex, version: Version, near: Searchable | None) -> ScopeIndex:
+        if near is None or not index.is_cold(version):
+            return index
+        if not index.is_loading and not memories.outnumber(tx, index.key, LOADED_WHILE_WAITING):
+            return index
+        partial = index.stand_in(tx, version, near)
+        with self._lock:
+            if not index.is_loading:
+                index.is_loading = True
+                threading.Thread(target=self._load, args=[tx.tenant_id, index, version], daemon=True).start()
+        return partial
+
+    def _load(self, tenant_id: str, index: ScopeIndex, version: Version) -> None:
+        try:
+            with index.lock, self._database.autocommit(tenant_id) as tx:
+                index.catch_up(tx, version)
+        finally:
+            index.is_loading = False
 
     def _get(self, tenant_id: str, key: ScopeKey) -> ScopeIndex:
         with self._lock:

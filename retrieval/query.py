@@ -12,6 +12,7 @@ from afterwit.learning.dates import Period, asks_when, periods_in
 from afterwit.learning.words import terms
 from afterwit.retrieval.embedder import Embedder, EmbedderUnavailableError
 from afterwit.retrieval.task_kinds import kind_of
+from afterwit.store.scopes import Searchable
 from afterwit.store.types import Vector
 
 _MAX_TERMS = 100
@@ -63,6 +64,10 @@ class Query:
     @property
     def vector(self) -> Vector | None:
         return None if self.vectors is None else self.vectors[0]
+
+    @property
+    def searchable(self) -> Searchable:
+        return Searchable(" ".join(self.terms), self.vector, self.embedder.model)
 
     def for_skills(self) -> Self:
         return replace(self, words_weight=0.3)

@@ -74,7 +74,7 @@ def open_services(settings: Settings, parents_temporal: LocalTemporal | None = N
                 Core(
                     database.result(),
                     embedder,
-                    Indexes(embedder.model),
+                    Indexes(database.result(), embedder.model),
                     language_model(settings, database.result()),
                     hurried_embedder(settings),
                 ),

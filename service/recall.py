@@ -53,13 +53,14 @@ def find(core: Core, caller: Caller, request: RecallRequest, redacted_query: str
         query = query.with_kind()
     moment = request.as_of or datetime.now(UTC) + _CLOCK_SKEW
     with core.database.autocommit(caller.tenant_id) as tx:
-        with core.indexes.visible_from(
-            tx, ScopeKey.of(request.scope.agent_id, request.scope.user_id)
-        ) as indexes:
+        scope = ScopeKey.of(request.scope.agent_id, request.scope.user_id)
+        with core.indexes.visible_from(tx, scope, query.searchable) as indexes:
             found = Selector(query, indexes, moment, with_pack=not request.as_of).select(
                 DEFAULT_SKILLS if request.max_skills is None else request.max_skills,
                 DEFAULT_MEMORIES if request.max_memories is None else request.max_memories,
             )
+        if any(index.is_partial for index in indexes):
+            found = replace(found, is_degraded=True)
         if request.as_of:
             found = replace(
                 found,

@@ -3,7 +3,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, exists, func, insert, or_, select, tuple_, update
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    bindparam,
+    case,
+    exists,
+    func,
+    insert,
+    literal,
+    or_,
+    select,
+    tuple_,
+    update,
+)
 
 from afterwit.models import MemoryKind
 from afterwit.store.database import Tx
@@ -48,9 +61,12 @@ class StoredMemory:
 _FIELDS = tuple(StoredMemory.__dataclass_fields__)
 _COLUMNS = tuple(memories.c[name] for name in _FIELDS)
 _PAGE = 2000
+_MATCHED_TERMS = 12
+_INDEXED = select(
+    *_COLUMNS, memories.c.terms, memories.c.embedding, memories.c.embedding_model, memories.c.revision
+)
 _CHANGED = (
-    select(*_COLUMNS, memories.c.terms, memories.c.embedding, memories.c.embedding_model, memories.c.revision)
-    .where(*(memories.c[name] == bindparam(name) for name in ("tenant_id", "agent_id", "user_id")))
+    _INDEXED.where(*(memories.c[name] == bindparam(name) for name in ("tenant_id", "agent_id", "user_id")))
     .where(tuple_(memories.c.revision, memories.c.id) > tuple_(bindparam("revision"), bindparam("id")))
     .order_by(memories.c.revision, memories.c.id)
     .limit(_PAGE)
@@ -171,10 +187,39 @@ def changed_since(tx: Tx, scope: ScopeKey, revision: int) -> Iterator[list[tuple
     """In pages, so that loading a large scope needs little more memory than holding it."""
     position = {"tenant_id": tx.tenant_id, **scope._asdict(), "revision": revision + 1, "id": ""}
     while rows := tx.connection.execute(_CHANGED, position).all():
-        yield [(StoredMemory(*row[:-4]), Searchable(*row[-4:-1])) for row in rows]
+        yield _indexed(rows)
         if len(rows) < _PAGE:
             return
         position |= {"revision": rows[-1].revision, "id": rows[-1].id}
+
+
+def outnumber(tx: Tx, scope: ScopeKey, count: int) -> bool:
+    beyond = select(1).where(tx.owns(memories), _in_scope(scope)).offset(count).limit(1)
+    return tx.connection.scalar(beyond) is not None
+
+
+def candidates(
+    tx: Tx, scope: ScopeKey, near: Searchable, count: int
+) -> list[tuple[StoredMemory, Searchable]]:
+    """Those closest by meaning and words, in an exact scan; and first, those that any query may be served."""
+    words, padded = near.terms.split()[:_MATCHED_TERMS], " " + memories.c.terms + " "
+    closeness = sum(
+        (case((func.strpos(padded, f" {word} ") > 0, 0.5 / len(words)), else_=0.0) for word in words),
+        case(
+            (is_comparable(memories, near), 1 - memories.c.embedding.cosine_distance(near.embedding)),
+            else_=literal(0.0),
+        ),
+    )
+    is_standing = memories.c.invalid_at.is_(None) & (
+        (memories.c.kind == MemoryKind.preference) | memories.c.topic_id.is_not(None)
+    )
+    closest = select(memories.c.id).where(tx.owns(memories), _in_scope(scope))
+    closest = closest.order_by(is_standing.desc(), closeness.desc()).limit(count)
+    return _indexed(tx.connection.execute(_INDEXED.where(memories.c.id.in_(closest))).all())
+
+
+def _indexed(rows: Sequence[Row[*tuple[Any, ...]]]) -> list[tuple[StoredMemory, Searchable]]:
+    return [(StoredMemory(*row[:-4]), Searchable(*row[-4:-1])) for row in rows]
 
 
 def _in_scope(scope: ScopeKey) -> ColumnElement[bool]:

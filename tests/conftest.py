@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from afterwit.runtime.services import open_services
+from afterwit.runtime.settings import Settings
 from tests.server import serving
 
 settings.register_profile("afterwit", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -23,6 +25,13 @@ def server():
         Path(folder).chmod(0o711)
         with serving(Path(folder, "home")) as running:
             yield running
+
+
+@pytest.fixture(scope="module")
+def services(server):
+    """The server's Postgres and Temporal, reached from this process as another replica would."""
+    with open_services(Settings(home=server.home)) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -122,7 +122,7 @@ class RecallResponse(BaseModel):
     profile: str | None = None
     holdout: bool = False
     degraded: bool = False
-    """The embedder did not answer in time, so only words were matched."""
+    """The embedder did not answer in time, so only words were matched; or a large scope is still loading."""
 
 
 class Message(BaseModel):

@@ -27,6 +27,10 @@ _OFF_TOPIC_SKILL = 0.35
 _LISTED_SKILLS = 10
 _RELEVANT_MEMORY = 0.22
 _CHANCE_PER_TENFOLD = 0.055
+_CHANCE_OF_MEANING_PER_TENFOLD = 0.08
+_BEYOND_CHANCE_OF_MEANING = 0.5
+_WORDS_THAT_BEAR_OUT = 0.5
+"""What shared words and a named subject must score, as a share of the match's meaning."""
 _PLAUSIBLE_MEMORY = 0.2
 _FEW_PREFERENCES = 40
 _OFF_TOPIC_LESSON = 0.7
@@ -112,10 +116,7 @@ class Selector:
         ranking = Ranking(
             scores, self._overlay, self._parts, lambda each: each.holds_at(self._moment), self._moment
         )
-        # The more memories there are, the better the best of them matches by chance.
-        if scores.best_relevance() >= _RELEVANT_MEMORY + _CHANCE_PER_TENFOLD * math.log10(
-            max(1, scores.rows)
-        ):
+        if _is_beyond_chance(scores):
             admitted = (match for match in scores.best_first(_PLAUSIBLE_MEMORY) if ranking.admits(match.item))
             on_merit = (
                 match for match in admitted if not match.item.topic_id or match.relevance >= _OFF_TOPIC_LESSON
@@ -169,3 +170,19 @@ class Selector:
             return None
         holding = sorted(memory.id for memory in user.preferences.values() if memory.holds_at(self._moment))
         return user.profile.card or None if holding == user.profile.memory_ids else None
+
+
+def _is_beyond_chance(scores: Scores[StoredMemory]) -> bool:
+    """The more memories there are, the better the best of them matches by chance; by meaning alone, better still."""
+    tenfolds = math.log10(max(1, scores.rows))
+    with_words = _RELEVANT_MEMORY + _CHANCE_PER_TENFOLD * tenfolds
+    without_words = min(
+        _RELEVANT_MEMORY + _CHANCE_OF_MEANING_PER_TENFOLD * tenfolds, _BEYOND_CHANCE_OF_MEANING
+    )
+    if scores.best_relevance() >= max(with_words, without_words):
+        return True
+    doubtful = takewhile(lambda match: match.relevance >= with_words, scores.most_relevant())
+    return any(
+        match.parts["words"] + match.parts["subject"] >= _WORDS_THAT_BEAR_OUT * match.parts["meaning"]
+        for match in doubtful
+    )

@@ -69,8 +69,9 @@ def test_with_no_embedder_words_find_memories_in_any_script_and_lessons_are_lear
         "C#": "Writes C# and R",
         "box": "Damaged boxes get a free replacement",
     }
+    others = [f"第{number}会议室在二楼" for number in range(20)]
     with local_tenant(tmp_path / "home", "none") as tenant:
-        tenant.post("/v1/memories:batch", [{"content": content} for content in found_by.values()])
+        tenant.post("/v1/memories:batch", [{"content": each} for each in [*found_by.values(), *others]])
         tenant.record_failure("Refund order 4411", "Refunds must quote the policy")
         tenant.learn()
 

@@ -50,6 +50,20 @@ def test_an_unrelated_query_finds_nothing(informed):
     assert told(informed, "how tall do sunflowers grow") == ""
 
 
+@pytest.mark.full
+def test_among_thousands_the_oldest_fact_is_found_by_meaning_and_an_unrelated_query_finds_nothing(tenant):
+    tenant.remember("Refunds take five days")
+    notes = [{"content": f"Nightly job {number} runs on server {number % 37}"} for number in range(5000)]
+    for start in range(0, len(notes), 500):
+        tenant.post("/v1/memories:batch", notes[start : start + 500])
+
+    assert recalled(tenant, "when do I get my money back")[0] == "Refunds take five days"
+    assert told(tenant, "how tall do sunflowers grow") == ""
+    assert (
+        told(tenant, "when does the nightly job run") == told(tenant, "when does the nightly job run") != ""
+    )
+
+
 def test_instructions_hold_the_rules_then_the_memories_and_do_not_vary(informed):
     instructions = told(informed, "refund this order")
 
@@ -74,6 +88,16 @@ def test_a_user_is_told_their_own_memories_and_the_agents(tenant):
 
     assert set(recalled(tenant, "parcels", user="ines")) == {"Parcels leave at noon", "Parcels go to Porto"}
     assert recalled(tenant, "parcels") == ["Parcels leave at noon"]
+
+
+def test_another_users_closer_memories_take_no_place_from_a_users_own(tenant):
+    closer = [{"scope": {"user_id": "omar"}, "content": f"Parcel depot {number}"} for number in range(100)]
+    own = [f"Her parcel number {number} is waiting at the depot in Porto" for number in range(5)]
+    tenant.post(
+        "/v1/memories:batch", closer + [{"scope": {"user_id": "ines"}, "content": each} for each in own]
+    )
+
+    assert sorted(recalled(tenant, "parcel depot", user="ines", max_memories=5)) == own
 
 
 def test_a_preference_is_recalled_whatever_the_query(tenant):
@@ -126,6 +150,7 @@ def test_the_preference_that_matters_is_served_though_it_is_the_oldest(tenant):
         tenant.remember(preference, "ines", kind="preference")
 
     assert "Has a peanut allergy" in recalled(tenant, "recommend a snack", user="ines")
+    assert recalled(tenant, "recommend a snack", user="ines", max_memories=1) == ["Has a peanut allergy"]
     assert told(tenant, "recommend a snack", user="ines", max_memories=0) == ""
 
 

@@ -67,7 +67,9 @@ def test_a_narrowed_scan_ranks_as_an_exact_one_does(notes, monkeypatch):
     assert [best(query, shelf, count=5) for query in queries] == exact
 
 
-def test_a_small_scope_is_not_crowded_out_by_a_large_one_beside_it(notes):
+@pytest.mark.parametrize("exact_scan_rows", [100, 10_000])
+def test_a_small_scope_is_not_crowded_out_by_a_large_one_beside_it(notes, exact_scan_rows, monkeypatch):
+    monkeypatch.setattr(shelves, "EXACT_SCAN_ROWS", exact_scan_rows)
     own = [f"Parcel {number} goes to depot B" for number in range(5)]
 
     assert {text for text, _ in best("parcel depot", shelf_of(notes), shelf_of(own))} == set(own)

@@ -7,7 +7,7 @@ from sqlalchemy import Table, case, func, select, update
 
 from afterwit.store.database import Tx
 from afterwit.store.records import Consultation
-from afterwit.store.tables import AWAITS_MODEL, episodes, memories
+from afterwit.store.tables import AWAITS_MODEL, SET_ASIDE_BY_MODEL, episodes, memories
 
 _TABLES = {"ep": episodes, "mem": memories}
 
@@ -99,7 +99,7 @@ def retry_set_aside(tx: Tx, agent_id: str) -> int:
     return sum(
         tx.connection.execute(
             update(table)
-            .where(tx.owns(table, agent_id), table.c.consultation == Consultation.set_aside)
+            .where(tx.owns(table, agent_id), SET_ASIDE_BY_MODEL)
             .values(consultation=Consultation.waiting, attempts=0, reason=None)
         ).rowcount
         for table in _TABLES.values()

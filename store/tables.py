@@ -34,6 +34,7 @@ EVERYONE = ""
 """The `user_id` of a row that belongs to no one user. Unlike NULL it can be part of a key."""
 PENDING = text("stage IN ('recorded', 'harvested', 'reflected')")
 AWAITS_MODEL = text("consultation IN ('waiting', 'compared')")
+SET_ASIDE_BY_MODEL = text("consultation = 'set_aside'")
 HARMED = text("harmed <> '{}'")
 CURRENT = text("invalid_at IS NULL")
 
@@ -208,6 +209,7 @@ episodes = Table(
         "id",
         postgresql_where=AWAITS_MODEL,
     ),
+    Index("episodes_set_aside", "tenant_id", "agent_id", postgresql_where=SET_ASIDE_BY_MODEL),
     Index("episodes_with_feedback", "tenant_id", "agent_id", postgresql_where=text("feedback IS NOT NULL")),
     Index("episodes_pending", "tenant_id", "agent_id", postgresql_where=PENDING),
     Index(
@@ -376,6 +378,7 @@ memories = Table(
     Index(
         "memories_awaiting_model", "tenant_id", "agent_id", "attempts", "id", postgresql_where=AWAITS_MODEL
     ),
+    Index("memories_set_aside", "tenant_id", "agent_id", postgresql_where=SET_ASIDE_BY_MODEL),
     Index("memories_by_agent", "tenant_id", "agent_id", "id"),
     Index("memories_by_pattern", "pattern", "user_id", postgresql_where=text("pattern IS NOT NULL")),
 )

@@ -78,6 +78,12 @@ def upgrade() -> None:
         postgresql_where=sa.text("consultation IN ('waiting', 'compared')"),
     )
     op.create_index(
+        "episodes_set_aside",
+        "episodes",
+        ["tenant_id", "agent_id"],
+        postgresql_where=sa.text("consultation = 'set_aside'"),
+    )
+    op.create_index(
         "episodes_by_session",
         "episodes",
         ["tenant_id", "agent_id", "session_id", "id"],
@@ -154,6 +160,12 @@ def upgrade() -> None:
         "memories",
         ["tenant_id", "agent_id", "attempts", "id"],
         postgresql_where=sa.text("consultation IN ('waiting', 'compared')"),
+    )
+    op.create_index(
+        "memories_set_aside",
+        "memories",
+        ["tenant_id", "agent_id"],
+        postgresql_where=sa.text("consultation = 'set_aside'"),
     )
     op.create_index("memories_by_agent", "memories", ["tenant_id", "agent_id", "id"])
     op.create_index("memories_by_embedder", "memories", ["embedding_model"])

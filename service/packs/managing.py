@@ -26,7 +26,7 @@ def list_packs(core: Core, caller: Caller, agent_id: str) -> list[Pack]:
 
 def read_pack(core: Core, caller: Caller, agent_id: str, pack_id: str) -> Pack:
     with core.database.autocommit(caller.tenant_id) as tx:
-        return _described(core, tx, agent_id, _load(core, tx, agent_id, pack_id).manifest.pack_id)
+        return _described(core, tx, agent_id, pack_id)
 
 
 def pack_files(core: Core, caller: Caller, agent_id: str, pack_id: str) -> PackFiles:
@@ -134,7 +134,10 @@ def _load(core: Core, tx: Tx, agent_id: str, pack_id: str) -> BuiltPack:
 
 
 def _described(core: Core, tx: Tx, agent_id: str, pack_id: str) -> Pack:
-    return next(pack for pack in _listing(core, tx, agent_id) if pack.pack_id == pack_id)
+    for pack in _listing(core, tx, agent_id):
+        if pack.pack_id == pack_id or pack.status == pack_id == "active":
+            return pack
+    raise NotFoundError("No such pack.")
 
 
 def _listing(core: Core, tx: Tx, agent_id: str) -> list[Pack]:

@@ -1,6 +1,7 @@
 """Keeps an agent's memories in step with the files of its workspace."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from functools import cache, cached_property
@@ -31,6 +32,9 @@ from afterwit.store.workspaces import StoredFile
 from afterwit.workspace.roles import is_private, note_date
 from afterwit.workspace.sections import cut_sections
 
+# Embedding is most of a load's time. More threads would take more cores from recall.
+_EMBEDDING_THREADS = 2
+
 
 def take_in(core: Core, caller: Caller, agent_id: str, request: WorkspaceFilesIn) -> WorkspaceChanges:
     """Stores all of the files or none. A section that is as it was keeps its id."""
@@ -46,9 +50,8 @@ def take_in(core: Core, caller: Caller, agent_id: str, request: WorkspaceFilesIn
     with core.database.autocommit(caller.tenant_id) as tx:
         held = [_Held.read(tx, file.scope, file.sent.path) for file in files]
     due = [(file, was) for file, was in zip(files, held, strict=True) if not was.is_in_step_with(file)]
-    for file, was in due:
-        for content in was.lacks(file):
-            index(content)
+    with ThreadPoolExecutor(_EMBEDDING_THREADS) as pool:
+        list(pool.map(index, (content for file, was in due for content in was.lacks(file))))
     changes = WorkspaceChanges(files_unchanged=len(files) - len(due))
     if due:
         with core.database.transaction(caller.tenant_id) as tx:

@@ -9,13 +9,13 @@ from typing import Any, NoReturn
 
 import typer
 from pydantic_core import to_jsonable_python
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 # Control characters but tabs and line ends, the marks that reorder a line, and what cannot be encoded.
 _UNPRINTABLE = re.compile(r"(?!\t|\r?\n)[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNLIMITED_WIDTH = 100_000
 
 
 def printable(text: str) -> str:
@@ -51,11 +51,26 @@ def show_json(value: Any) -> None:
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """The first column names a row for other commands, so it is never wrapped or shortened."""
+    cells = [[one_line(str(cell)) for cell in row] for row in rows]
+    if sys.stdout.isatty():
+        _show_wrapped(headers, cells)
+    else:
+        _show_padded([headers, *cells])
+
+
+def _show_wrapped(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     columns = [Column(header, no_wrap=not index, overflow="fold") for index, header in enumerate(headers)]
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text(one_line(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(table)
+        table.add_row(*map(Text, row))
+    Console().print(table)
+
+
+def _show_padded(rows: Sequence[Sequence[str]]) -> None:
+    """A pipe gets each row on one line, so it need not wait the millisecond a row that wrapping takes."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(set_cell_size, row, widths)).rstrip())
 
 
 def when(moment: datetime | None) -> str:

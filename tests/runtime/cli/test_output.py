@@ -1,5 +1,7 @@
+import sys
 import unicodedata
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,3 +23,11 @@ def test_a_piped_table_keeps_each_row_whole_on_one_line(capsys):
     show_table(("Name", "Text"), [("[red]a[/red] :smile:", "word\n" * 100 + "\x1b[2J")])
     _, row = capsys.readouterr().out.splitlines()
     assert row.split() == ["[red]a[/red]", ":smile:", *["word"] * 100, "\\x1b[2J"]
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_columns_line_up_after_wide_characters(capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    show_table(("Name", "Uses"), [("配送先", 1), ("[b]", 22)])
+    rows = capsys.readouterr().out.splitlines()[1:]
+    assert [row.rstrip() for row in rows] == ["配送先  1", "[b]     22"]

@@ -1,5 +1,6 @@
 """The `afterwit` command. Only `serve`, `worker` and `demo` load the server; the rest are its clients."""
 
+import gc
 import io
 import os
 import sys
@@ -76,4 +77,5 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Stored text may be in a script that this terminal's encoding lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.freeze()  # What the imports made lives on; collecting it would only delay the exit.
     app(prog_name="afterwit")

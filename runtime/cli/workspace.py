@@ -1,10 +1,12 @@
-"""`init`: give an agent what its workspace folder says."""
+"""`init`: give an agent what its workspace folder says. The Markdown parser is slow to load, so it is imported late."""
+
+from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -22,7 +24,9 @@ from afterwit.models import (
 from afterwit.runtime.cli.output import counted, fail, one_line, say, show_json, show_table
 from afterwit.runtime.cli.progress import show_progress
 from afterwit.runtime.cli.remote import Agent, AsJson, client_command, explain
-from afterwit.workspace import Skipped, WorkingSet, WorkspaceError, WorkspaceFile, build_working_set
+
+if TYPE_CHECKING:
+    from afterwit.workspace import WorkingSet, WorkspaceFile
 
 # A request is committed whole, so the first is small, to be recalled from soon; each later one may be twice as large.
 _FIRST_BATCH_CHARACTERS = 2000
@@ -48,6 +52,8 @@ async def init(
 
     Run it again to take in what changed. The sections of a file that is gone are closed.
     """
+    from afterwit.workspace import WorkspaceError, build_working_set
+
     scope = Scope(agent_id=agent, user_id=user)
     try:
         found = build_working_set(directory)
@@ -71,6 +77,8 @@ async def init(
 
 
 def _without_private(found: WorkingSet) -> WorkingSet:
+    from afterwit.workspace import Skipped
+
     def public(files: list[WorkspaceFile]) -> list[WorkspaceFile]:
         return [file for file in files if not file.private]
 

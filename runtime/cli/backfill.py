@@ -144,8 +144,7 @@ async def create(
 async def list_schedules(agent: AnyAgent = None, as_json: AsJson = False) -> None:
     """List the schedules."""
     async with connect() as client:
-        only = {} if agent is None else {"agent_id": agent}
-        schedules = await fetch_all(client, _SCHEDULES, BackfillSchedule, **only)
+        schedules = await fetch_all(client, _SCHEDULES, BackfillSchedule, agent_id=agent)
     if as_json:
         show_json(schedules)
     elif not schedules:

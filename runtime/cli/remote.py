@@ -46,7 +46,13 @@ def list_or_pass_on(
     if context.invoked_subcommand is None:
         list_all(agent, as_json)
     else:
-        context.default_map = {context.invoked_subcommand: {"agent": agent, "as_json": as_json}}
+        # Only what was typed: a command may have another default than its group.
+        typed = {
+            name: value
+            for name, value in context.params.items()
+            if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE"
+        }
+        context.default_map = {context.invoked_subcommand: typed}
 
 
 def connect(tenant: str | None = None, timeout: float = 30) -> GatewayClient:
@@ -66,15 +72,22 @@ def explain(error: GatewayError) -> str:
 
 
 async def fetch_all(
-    client: GatewayClient, path: str, shape: type[Row], *, cursor: str = "id", **params: str
+    client: GatewayClient,
+    path: str,
+    shape: type[Row],
+    *,
+    cursor: str = "id",
+    limit: int | None = None,
+    **params: str | None,
 ) -> list[Row]:
     """Every page of a list."""
+    limit = limit or PAGE_SIZE
     rows: list[Row] = []
     while True:
         after = getattr(rows[-1], cursor) if rows else None
-        page = await client.request("GET", path, params={**params, "limit": PAGE_SIZE, "after": after})
+        page = await client.request("GET", path, params={**params, "limit": limit, "after": after})
         rows += [read_reply(shape, row) for row in read_reply(list, page)]
-        if len(page) < PAGE_SIZE:
+        if len(page) < limit:
             return rows
 
 

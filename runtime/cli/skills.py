@@ -13,6 +13,9 @@ app = typer.Typer()
 
 Name = Annotated[str, typer.Argument(help="The skill's name or id.")]
 
+# The most allowed, since each page may cost the server a pass over all of the evidence.
+PAGE_SIZE = 1000
+
 
 @app.callback(invoke_without_command=True)
 def _list_by_default(context: typer.Context, agent: Agent = "default", as_json: AsJson = False) -> None:
@@ -24,8 +27,7 @@ def _list_by_default(context: typer.Context, agent: Agent = "default", as_json: 
 @client_command
 async def list_skills(agent: Agent = "default", as_json: AsJson = False) -> None:
     """List the skills; `afterwit skills` alone does the same."""
-    async with connect() as client:
-        skills = await fetch_all(client, "/v1/skills", Skill, agent_id=agent)
+    skills = await _fetch_skills(agent)
     if as_json:
         show_json(skills)
     elif not skills:
@@ -65,8 +67,7 @@ async def rules(
 ) -> None:
     """Print each rule with the runs that taught it. `afterwit episode ID` shows a run."""
     if name is None:
-        async with connect() as client:
-            skills = await fetch_all(client, "/v1/skills", Skill, agent_id=agent)
+        skills = await _fetch_skills(agent)
     else:
         skills = [await _fetch_skill(agent, name)]
     if as_json:
@@ -76,6 +77,11 @@ async def rules(
     else:
         for skill in skills:
             _show_rules(skill)
+
+
+async def _fetch_skills(agent: str) -> list[Skill]:
+    async with connect() as client:
+        return await fetch_all(client, "/v1/skills", Skill, limit=PAGE_SIZE, agent_id=agent)
 
 
 async def _fetch_skill(agent: str, name: str) -> Skill:

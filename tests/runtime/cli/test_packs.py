@@ -64,6 +64,13 @@ def test_a_pack_is_listed_compared_written_rolled_back_and_activated_again(
     assert "was built for" in cli.failure("packs", "activate", folder, "--agent", "other")
 
 
+def test_a_folder_is_activated_for_its_own_agent_unless_another_is_named(cli, tenant, tmp_path):
+    cli.output("packs", "--agent", "bot", "write", "active", tmp_path / "pack")
+
+    assert cli.json("packs", "activate", tmp_path / "pack")["agent_id"] == "bot"
+    assert "was built for" in cli.failure("packs", "--agent", "default", "activate", tmp_path / "pack")
+
+
 @pytest.mark.parametrize("command", ["validate", "activate"])
 @pytest.mark.parametrize(
     "damage", [Path.unlink, lambda file: file.write_bytes(b"\xff"), lambda file: file.write_text("{}")]

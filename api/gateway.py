@@ -50,9 +50,7 @@ class Gateway:
             ThreadPoolExecutor(_THREADS, "other"),
         )
         # With a local embedder a recall is all computation, and more threads only contend for the interpreter.
-        recalls = ThreadPoolExecutor(
-            _THREADS if core.embedder_with_deadline else int(__import__("os").environ.get("RT", 4)), "recall"
-        )
+        recalls = ThreadPoolExecutor(_THREADS if core.embedder_with_deadline else _THREADS // 2, "recall")
         self._threads: dict[object, ThreadPoolExecutor] = {
             recall: recalls,
             authenticate: quick,

@@ -33,6 +33,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _THREADS = 8
+_LOCAL_RECALL_THREADS = 3
 _ASKS_AT_ONCE = 32
 
 
@@ -50,7 +51,9 @@ class Gateway:
             ThreadPoolExecutor(_THREADS, "other"),
         )
         # With a local embedder a recall is all computation, and more threads only contend for the interpreter.
-        recalls = ThreadPoolExecutor(_THREADS if core.embedder_with_deadline else _THREADS // 2, "recall")
+        recalls = ThreadPoolExecutor(
+            _THREADS if core.embedder_with_deadline else _LOCAL_RECALL_THREADS, "recall"
+        )
         self._threads: dict[object, ThreadPoolExecutor] = {
             recall: recalls,
             authenticate: quick,

@@ -79,17 +79,22 @@ class OnnxEmbedder:
     @contextmanager
     def _fitting_session(self) -> Iterator[Any]:
         """With no core to spare, a second thread would only compete with other requests or programs."""
-        started, worked = time.monotonic(), time.process_time()
-        is_alone = self._running.acquire(blocking=False)
-        is_doubled = is_alone and started >= self._crowded_until
-        try:
-            yield self._lone_session if is_doubled else self._session
-        finally:
-            if is_alone:
-                self._running.release()
-        cores = (time.process_time() - worked) / max(time.monotonic() - started, 1e-9)
-        if not is_alone or (is_doubled and cores < _CORES_WORTH_TWO_THREADS):
+        if not self._running.acquire(blocking=False):
             self._crowded_until = time.monotonic() + _CROWDED_SECONDS
+            yield self._session
+            return
+        try:
+            if (started := time.monotonic()) < self._crowded_until:
+                yield self._session
+                return
+            worked = (
+                time.process_time()
+            )  # Asked only here: it is a system call that can cost a busy thread its turn.
+            yield self._lone_session
+            if time.process_time() - worked < _CORES_WORTH_TWO_THREADS * (time.monotonic() - started):
+                self._crowded_until = time.monotonic() + _CROWDED_SECONDS
+        finally:
+            self._running.release()
 
 
 def _open(path: str, threads: int) -> Any:

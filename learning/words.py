@@ -21,6 +21,7 @@ _TOKEN = regex.compile(
     rf"([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+(?:(?<=[a-z])(?:\+\+|#)(?![a-z]))?)",
     regex.V1,
 )
+_IDEOGRAPH = regex.compile(r"\p{Han}")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 _STROKES = str.maketrans("łøđħ", "lodh")
 _STEMMERS = [
@@ -53,11 +54,15 @@ def stem(word: str) -> str:
 
 
 def terms(text: str) -> list[str]:
-    """Stems of the content words, in order. Scripts without spaces give overlapping pairs of characters."""
+    """Stems of the content words, in order. Scripts without spaces give overlapping pairs of characters.
+
+    An ideograph can be a word by itself, so each is a term too.
+    """
     found: list[str] = []
     for unspaced, word in _TOKEN.findall(_fold(text)):
         if unspaced:
             found.extend(unspaced[start : start + 2] for start in range(max(1, len(unspaced) - 1)))
+            found.extend(_IDEOGRAPH.findall(unspaced) if len(unspaced) > 1 else ())
         elif word not in STOP_WORDS:
             found.append(stem(word[:64]))
     return found

@@ -15,6 +15,7 @@ from afterwit.learning.words import normalized, terms
         ("box", "Damaged boxes"),
         ("склады", "на складе"),
         ("盘点", "每周三盘点库存"),
+        ("猫", "猫が好きです"),
     ],
 )
 def test_a_query_shares_its_terms_with_the_text_that_it_should_find(query, text):

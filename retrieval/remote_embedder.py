@@ -39,7 +39,7 @@ class RemoteEmbedder:
         self._url = httpx.URL(url).copy_with(path=f"{path}/embeddings")
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         self._http = httpx.Client(headers=headers, timeout=deadline_seconds)
-        self._resting_until = 0.0
+        self._deadline_seconds, self._resting_until = deadline_seconds, 0.0
 
     def embed(self, texts: Sequence[str]) -> Vector:
         if time.monotonic() < self._resting_until:
@@ -54,14 +54,25 @@ class RemoteEmbedder:
                 f"the embedding server failed with {type(error).__name__}"
             ) from None
 
+    def _post(self, body: object) -> tuple[httpx.Response, bytes]:
+        """The client's own timeout starts again with each byte, so a server that drips them would outlast it."""
+        chunks, until = [], time.monotonic() + self._deadline_seconds
+        with self._http.stream("POST", self._url, json=body) as response:
+            for chunk in response.iter_bytes():
+                if time.monotonic() > until:
+                    raise httpx.ReadTimeout("the deadline has passed")
+                chunks.append(chunk)
+        return response, b"".join(chunks)
+
     def _request(self, texts: Sequence[str]) -> Vector:
         body = {"model": self._name, "input": [text[:_MAX_CHARACTERS].strip() or "." for text in texts]}
-        response = self._http.post(self._url, json=body)
+        response, content = self._post(body)
         if response.status_code in _TOO_LONG and len(texts) > 1:
             return np.vstack([self._request([text]) for text in texts])
         if response.status_code in _TOO_LONG and len(texts[0]) > _SHORTEST_RETRY:
             return self._request([texts[0][: min(len(texts[0]), _MAX_CHARACTERS) // 2]])
-        reply = _Reply.model_validate_json(response.raise_for_status().content)
+        response.raise_for_status()
+        reply = _Reply.model_validate_json(content)
         vectors = np.array(
             [each.embedding for each in sorted(reply.data, key=lambda each: each.index)], np.float32
         )

@@ -2,12 +2,15 @@
 
 import json
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from afterwit.retrieval.embedder import hashed_terms
+from afterwit.retrieval.embedder import EmbedderUnavailableError, hashed_terms
+from afterwit.retrieval.remote_embedder import RemoteEmbedder
 from tests.api.support import recalled, told
 from tests.server import Tenant, eventually, serving
 
@@ -117,3 +120,34 @@ def test_a_change_of_embedder_is_reported_and_made_good_while_words_go_on(tmp_pa
         eventually(lambda: tenant.runtime()["pending"]["embeddings"] == 0)
         assert recalled(tenant, "money back") == ["Refunds take five days"]
         assert "canary" in told(tenant, "Deploy the search service")
+
+
+class Dripping(Embeddings):
+    def do_POST(self):
+        self.send_response(200)
+        self.end_headers()
+        while self.server.answering.is_set():
+            self.wfile.write(b" ")
+            time.sleep(0.01)
+
+
+def test_a_server_that_drips_its_reply_is_given_up_on(embeddings):
+    embeddings.RequestHandlerClass = Dripping
+    embedder = RemoteEmbedder(f"http://127.0.0.1:{embeddings.server_port}", "wide", None, 0.2)
+
+    with pytest.raises(EmbedderUnavailableError, match="Timeout"):
+        embedder.embed(["refund window"])
+
+
+def test_recalls_that_wait_for_the_embedder_hold_up_no_other_request(tmp_path, embeddings):
+    patient = {"AFTERWIT_EMBEDDINGS_DEADLINE_SECONDS": "100"}
+    with (
+        local_tenant(tmp_path / "home", "wide", embeddings, **patient) as tenant,
+        ThreadPoolExecutor(20) as pool,
+    ):
+        embeddings.answering.clear()
+        waiting = [pool.submit(tenant.recall, "refund window") for _ in range(20)]
+
+        assert tenant.episode(tenant.record("Ship the order"))["task"] == "Ship the order"
+        assert not any(recall.done() for recall in waiting)
+        embeddings.answering.set()

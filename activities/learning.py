@@ -7,10 +7,11 @@ from typing import Any
 
 from temporalio import activity
 
-from afterwit.service import agents
+from afterwit.service import agents, errands
 from afterwit.service.core import Core
 from afterwit.service.cycle.stages import Slice, Step, advance
 from afterwit.service.cycle.steps import HARVEST, RECONCILE, REFLECT
+from afterwit.store.errands import Errand
 
 Counts = dict[str, int]
 
@@ -40,6 +41,7 @@ class LearningActivities:
             self.publish_lessons,
             self.note_failure,
             self.find_agents_with_work,
+            self.finish_errand,
         ]
 
     @activity.defn
@@ -65,6 +67,10 @@ class LearningActivities:
     @activity.defn
     def find_agents_with_work(self) -> list[AgentRef]:
         return [AgentRef(*ids) for ids in agents.agents_with_work(self._core)]
+
+    @activity.defn
+    def finish_errand(self, errand: Errand) -> None:
+        errands.finish(self._core, errand)
 
     def _advance(self, step: Step, slice_: Slice) -> Counts:
         total: Counter[str] = Counter()

@@ -5,7 +5,21 @@ from fastapi import FastAPI
 from afterwit.api.errors import handle_errors
 from afterwit.api.gateway import Gateway
 from afterwit.api.middleware import BoundedBody, Observed
-from afterwit.api.routes import agents, backfills, health, keys, loop, memories, packs, skills, workspaces
+from afterwit.api.routes import (
+    admin,
+    agents,
+    backfills,
+    curation,
+    health,
+    insights,
+    keys,
+    loop,
+    memories,
+    packs,
+    review,
+    skills,
+    workspaces,
+)
 
 
 def create_app(gateway: Gateway, *, max_request_bytes: int) -> FastAPI:
@@ -17,7 +31,21 @@ def create_app(gateway: Gateway, *, max_request_bytes: int) -> FastAPI:
         redoc_url=None,
     )
     app.state.gateway = gateway
-    for routes in (loop, memories, packs, skills, workspaces, agents, backfills, keys, health):
+    for routes in (
+        loop,
+        memories,
+        packs,
+        skills,
+        review,
+        workspaces,
+        agents,
+        insights,
+        curation,
+        backfills,
+        keys,
+        admin,
+        health,
+    ):
         app.include_router(routes.router)
     handle_errors(app)
     app.add_middleware(BoundedBody, max_bytes=max_request_bytes)

@@ -24,9 +24,10 @@ from afterwit.runtime.first_key import LOCAL_TENANT
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings, load_settings
 from afterwit.runtime.worker import worker_thread
-from afterwit.service import agents, skills
+from afterwit.service import agents
 from afterwit.service.access import Caller, checked_tenant_id
 from afterwit.service.errors import NotFoundError
+from afterwit.service.skills import reading
 
 
 class EmbeddedClient:
@@ -77,7 +78,7 @@ class EmbeddedClient:
     async def skill_markdown(self, agent_id: str, name: str) -> str | None:
         async with self._calling() as gateway:
             try:
-                return await gateway.run(skills.skill_markdown, self._caller, agent_id, name)
+                return await gateway.run(reading.skill_markdown, self._caller, agent_id, name)
             except NotFoundError:
                 return None
 

@@ -77,6 +77,7 @@ def open_services(settings: Settings, parents_temporal: LocalTemporal | None = N
                     Indexes(database.result(), embedder.model),
                     language_model(settings, database.result()),
                     hurried_embedder(settings),
+                    settings.policy,
                 ),
                 settings,
                 temporal.result(),

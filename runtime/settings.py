@@ -2,13 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import AliasChoices, Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from afterwit.home import default_cache, default_home
+from afterwit.models import Governance
 from afterwit.runtime.errors import StartupError
+from afterwit.service.policy import Policy, Webhook, WebhookEvent
 
 # Checked here because the driver's own complaint about a mistyped URL can quote its password.
 _POSTGRES_URL = re.compile(r"postgres[\w+]*://([^@]*@)?(\[.*\]|[^:/?@]*)(:\d+)?([/?]|$)")
@@ -67,6 +69,22 @@ class Settings(BaseSettings):
     llm_timeout_seconds: float = Field(default=120, gt=0, le=900)
     daily_token_budget: int = Field(default=5_000_000, ge=0)
     """For each tenant and UTC day; 0 is unlimited."""
+
+    governance_mode: Governance = Governance.auto
+    """Under `propose_only`, nothing learned takes effect without review. An agent's own setting wins."""
+    holdout_rate: float = Field(default=0, ge=0, le=0.5)
+    """The share of users who get nothing that was learned, so that its lift can be measured."""
+    webhook_url: HttpUrl | None = None
+    """Where to post a notice when something awaits review or has been reviewed."""
+    webhook_secret: SecretStr | None = None
+    """Signs each notice."""
+    webhook_events: frozenset[WebhookEvent] = frozenset(get_args(WebhookEvent))
+
+    @property
+    def policy(self) -> Policy:
+        secret = self.webhook_secret.get_secret_value() if self.webhook_secret else None
+        webhook = Webhook(str(self.webhook_url), secret, self.webhook_events) if self.webhook_url else None
+        return Policy(self.governance_mode, self.holdout_rate, webhook)
 
     @field_validator("home", "cache")
     @classmethod

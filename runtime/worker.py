@@ -15,15 +15,20 @@ from datetime import timedelta
 from temporalio.worker import Worker
 
 from afterwit.activities.backfill import BackfillActivities
+from afterwit.activities.canary import CanaryActivities
 from afterwit.activities.consulting import SLOTS, ConsultingActivities
+from afterwit.activities.curation import CurationActivities
+from afterwit.activities.evolution import EvolutionActivities
 from afterwit.activities.learning import LearningActivities
 from afterwit.activities.packs import PackActivities
 from afterwit.activities.reembedding import ReembeddingActivities
+from afterwit.activities.webhooks import WebhookActivities
 from afterwit.runtime.logs import configure_logging
 from afterwit.runtime.services import Services, open_services
 from afterwit.runtime.settings import Settings, load_settings
 from afterwit.runtime.stack import LocalTemporal
 from afterwit.workflows.backfill import as_temporal_schedule
+from afterwit.workflows.errands import relay
 from afterwit.workflows.policies import MODEL_TASK_QUEUE, TASK_QUEUE
 from afterwit.workflows.registry import RUNNER, UPKEEP_SCHEDULE, WORKFLOWS
 
@@ -84,7 +89,10 @@ async def _poll(services: Services, stop: asyncio.Event) -> None:
         consulting = Worker(
             temporal,
             task_queue=MODEL_TASK_QUEUE,
-            activities=ConsultingActivities(services.core).all(),
+            activities=[
+                *ConsultingActivities(services.core).all(),
+                *EvolutionActivities(services.core).all(),
+            ],
             max_concurrent_activities=SLOTS,
         )
         async with (
@@ -97,6 +105,9 @@ async def _poll(services: Services, stop: asyncio.Event) -> None:
                 activities=[
                     *LearningActivities(services.core).all(),
                     *PackActivities(services.core).all(),
+                    *CanaryActivities(services.core).all(),
+                    *CurationActivities(services.core).all(),
+                    *WebhookActivities(services.core).all(),
                     *ReembeddingActivities(services.core).all(),
                     *BackfillActivities(services.core, as_temporal_schedule).all(),
                 ],
@@ -108,7 +119,11 @@ async def _poll(services: Services, stop: asyncio.Event) -> None:
                 graceful_shutdown_timeout=timedelta(seconds=5),
             ),
         ):
-            await stop.wait()
+            relaying = asyncio.create_task(relay(services.core, temporal))
+            try:
+                await stop.wait()
+            finally:
+                relaying.cancel()
 
 
 if __name__ == "__main__":  # As the child of `afterwit serve`, which pipes in the arguments.

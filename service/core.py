@@ -1,9 +1,10 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from afterwit.llm.model import LanguageModel
 from afterwit.retrieval.embedder import Embedder
 from afterwit.retrieval.index import Indexes
+from afterwit.service.policy import Policy
 from afterwit.store.database import Database
 
 
@@ -16,6 +17,7 @@ class Core:
     indexes: Indexes
     model: LanguageModel | None = None
     embedder_with_deadline: Embedder | None = None
+    policy: Policy = field(default_factory=Policy)
 
     @cached_property
     def hurried(self) -> "Core":

@@ -14,7 +14,7 @@ from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.errors import NotFoundError
 from afterwit.service.memories import new_memory
-from afterwit.service.skills import resolve_skill
+from afterwit.service.skills.reading import resolve_skill
 from afterwit.store import agents, memories, scopes, teaching
 from afterwit.store.database import Tx
 from afterwit.store.records import Provenance

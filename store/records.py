@@ -5,8 +5,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
-from afterwit.learning.skill_document import Rule
-from afterwit.models import Section
+from afterwit.learning.skill_document import Passage, Rule
+from afterwit.models import OpType, Section
 
 
 class Stage(StrEnum):
@@ -60,10 +60,49 @@ class StoredRule:
     sources: tuple[str, ...] = ()
     replaces: str | None = None
     """The id of the learned rule that it rewords, which stays out for as long as this one is in."""
+    absorbed: tuple[str, ...] = ()
+    """The ids of the rules that were merged into it, whose evidence counts as its own."""
 
     @property
     def rule(self) -> Rule:
         return Rule(self.id, self.section, self.content)
+
+
+@dataclass(frozen=True)
+class Op:
+    """One edit to a skill."""
+
+    type: OpType
+    rule: StoredRule | None = None
+    """As it is to be. An update may give it a new id, and so a fresh record of evidence."""
+    old: StoredRule | None = None
+    """As it was when the edit was proposed."""
+    description: str | None = None
+    merged_into: str | None = None
+    reason: str | None = None
+    follows_evidence: bool = False
+    """It only brings learning's own wording in line with the runs that it was derived from."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What a skill would be with the change that a canary is trying."""
+
+    experiment_id: str
+    description: str
+    document: str
+    rules: tuple[StoredRule, ...]
+    passages: tuple[Passage, ...]
+
+
+@dataclass(frozen=True)
+class BundledFile:
+    """A file in a skill's folder, beside its SKILL.md."""
+
+    path: str
+    checksum: str
+    size: int
+    is_executable: bool = False
 
 
 @dataclass(frozen=True)

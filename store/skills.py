@@ -11,8 +11,7 @@ from afterwit.learning.findings import digest
 from afterwit.learning.skill_document import Passage
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.store.database import Tx
-from afterwit.store.ids import new_id
-from afterwit.store.records import StoredRule
+from afterwit.store.records import BundledFile, Candidate, StoredRule
 from afterwit.store.scopes import Searchable
 from afterwit.store.tables import skill_versions, skills
 
@@ -37,6 +36,9 @@ class StoredSkill:
     topic_id: str | None = None
     passages: tuple[Passage, ...] = ()
     """Its rules as the document writes them, so that recall parses no Markdown."""
+    is_retired: bool = False
+    files: tuple[BundledFile, ...] = ()
+    candidate: Candidate | None = None
 
     @property
     def heading(self) -> str:
@@ -53,15 +55,21 @@ _COLUMNS = tuple(skills.c[name] for name in _FIELDS)
 
 
 def put_version(
-    tx: Tx, skill: StoredSkill, searchable: Searchable, revision: int, *, source: str, actor: str
-) -> str:
-    """Makes this the skill's current version, and gives the id of the change."""
+    tx: Tx,
+    skill: StoredSkill,
+    searchable: Searchable,
+    revision: int,
+    *,
+    changeset_id: str,
+    source: str,
+    actor: str,
+) -> None:
+    """Makes this the skill's current version."""
     row = {name: getattr(skill, name) for name in _FIELDS} | searchable.columns(revision)
     row |= {"tenant_id": tx.tenant_id, "tags": list(skill.tags), "dismissed": list(skill.dismissed)}
     upsert = insert(skills)
     replacement = {name: upsert.excluded[name] for name in row}
     tx.connection.execute(upsert.on_conflict_do_update(constraint=skills.primary_key, set_=replacement), row)
-    changeset_id = new_id("cs")
     tx.connection.execute(
         insert(skill_versions).values(
             skill_id=skill.id,
@@ -70,18 +78,24 @@ def put_version(
             changeset_id=changeset_id,
             document=skill.document,
             rules=skill.rules,
+            files=skill.files,
             source=source,
             created_by=actor,
             created_at=skill.updated_at,
         )
     )
-    return changeset_id
 
 
 def change(tx: Tx, skill_id: str, revision: int, **values: object) -> None:
     """For what is not part of the document, and so makes no version."""
     where = (tx.owns(skills), skills.c.id == skill_id)
     tx.connection.execute(update(skills).where(*where).values(revision=revision, **values))
+
+
+def version_text(tx: Tx, skill_id: str, version: int) -> str | None:
+    versions = skill_versions.c
+    where = (tx.owns(skill_versions), versions.skill_id == skill_id, versions.version == version)
+    return tx.connection.scalars(select(versions.document).where(*where)).first()
 
 
 def get(tx: Tx, skill_id: str) -> StoredSkill | None:

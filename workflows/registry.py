@@ -18,11 +18,14 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxR
 
 from afterwit.workflows.agent_learning import AgentLearning
 from afterwit.workflows.backfill import Backfill
+from afterwit.workflows.canary import Canary
 from afterwit.workflows.consulting import ReconcileWithModel, ReflectWithModel
+from afterwit.workflows.curation import Curate, Evolve
 from afterwit.workflows.cycle import HarvestLabels, MaterializePack, ReconcileMemories, Reflect
 from afterwit.workflows.policies import AGENT, TASK_QUEUE, TENANT
 from afterwit.workflows.reembed import Reembed
 from afterwit.workflows.upkeep import Upkeep
+from afterwit.workflows.webhooks import DeliverWebhook
 
 WORKFLOWS: list[type] = [
     AgentLearning,
@@ -34,6 +37,10 @@ WORKFLOWS: list[type] = [
     MaterializePack,
     Reembed,
     Backfill,
+    Canary,
+    Curate,
+    Evolve,
+    DeliverWebhook,
     Upkeep,
 ]
 # Our modules hold no state, and importing them again for every run would cost more than the run.

@@ -1,7 +1,7 @@
 """Editing a skill in place, so that a diff shows the change and nothing else."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -21,10 +21,14 @@ def revise(
     version: int,
     add: Sequence[Rule] = (),
     update: Sequence[Rule] = (),
+    replace_ids: Mapping[str, str] | None = None,
     remove: Collection[str] = (),
     description: str | None = None,
 ) -> SkillDocument:
-    """An updated rule keeps its place, unless its section changes. An added one ends its section."""
+    """An updated rule keeps its place, unless its section changes. An added one ends its section.
+
+    An update takes the place of the rule with its id, or of the one that `replace_ids` gives for its id.
+    """
     add, update = blocks.checked(add), blocks.checked(update)
     front = FrontMatter(document.text)
     head = front.revised(version, description)
@@ -35,7 +39,7 @@ def revise(
         for id_ in dict.fromkeys(remove):
             body.remove(id_)
         for rule in update:
-            body.update(rule)
+            body.update((replace_ids or {}).get(rule.id, rule.id), rule)
         for rule in add:
             body.add(rule)
         intended = body.rules()
@@ -76,14 +80,15 @@ class _Body:
         if _own_section(heading) and all(0 < block.level <= heading.level for block in following):
             self._delete(index - 1)
 
-    def update(self, rule: Rule) -> None:
-        index = self._index(rule.id)
+    def update(self, id_: str, rule: Rule) -> None:
+        index = self._index(id_)
         old = self._blocks[index]
         if rule.section is not self._rules[old].section:
-            self.remove(rule.id)
+            self.remove(id_)
             self.add(rule)
         elif rule != self._rules[old]:
             marker = old.marker or ("" if self._stands_alone(rule) else "- ")
+            del self._by_id[id_]
             self._blocks[index] = self._written(rule, marker, old.gap)
             self._joints.update(self._blocks[index - 1 : index + 1])
 

@@ -10,16 +10,21 @@ import typer
 
 import afterwit
 from afterwit.runtime.cli import (
+    admin,
     agent_settings,
     agents,
     backfill,
+    curation,
     importing,
+    insights,
     keys,
     language_model,
     loop,
+    memories,
     offline,
     packs,
     processes,
+    review,
     skills,
     teaching,
     workspace,
@@ -42,11 +47,20 @@ for client_command in (
     agents.episode,
     agents.retry,
     language_model.usage,
+    insights.insights,
+    insights.export,
+    curation.curate,
+    curation.replay,
+    admin.audit,
+    admin.webhooks,
 ):
     app.command()(client_command)
 app.command()(workspace.init)
 app.command("import")(importing.import_runs)
+skills.app.command()(curation.evolve)
 app.add_typer(skills.app, name="skills")
+app.add_typer(review.app, name="review")
+app.add_typer(memories.app, name="memories")
 app.add_typer(backfill.app, name="backfill")
 packs.app.command()(offline.build)
 app.add_typer(packs.app, name="packs")

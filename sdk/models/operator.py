@@ -13,6 +13,12 @@ Cap = Annotated[int, Field(ge=0, le=1)]
 """How often a structural op may be applied in one cycle."""
 
 
+class Governance(StrEnum):
+    auto = "auto"
+    propose_only = "propose_only"
+    """Nothing that is learned takes effect until a reviewer approves it."""
+
+
 class Section(StrEnum):
     """The parts of a skill, in the order in which they are written."""
 
@@ -217,6 +223,9 @@ class AgentSettings(BaseModel):
     """The agent has one user, so facts and preferences are also taken from runs with no user id."""
     paused: bool = False
     """Runs are still recorded, and wait."""
+    governance_mode: Governance | None = None
+    holdout_rate: float | None = Field(default=None, ge=0, le=0.5)
+    """The share of users who get nothing that was learned. For both, null means the deployment's setting."""
     split_cap: Cap = 1
     merge_cap: Cap = 1
     prune_cap: Cap = 1

@@ -117,9 +117,8 @@ def _finding(edit: Edit, episode: StoredEpisode, briefing: Briefing) -> Finding 
     if not (text := accepted_rule(edit.rule)):
         return None
     given = briefing.given[episode.id]
-    own = {rule_id: skill for rule_id, skill in given.items() if skill.agent_id == episode.agent_id}
-    skill = own.get(edit.rule_id or "") or next(
-        (each for each in own.values() if each.name == edit.skill), None
+    skill = given.get(edit.rule_id or "") or next(
+        (each for each in given.values() if each.name == edit.skill), None
     )
     old = next((rule for rule in skill.rules if rule.id == edit.rule_id), None) if skill else None
     # Only a learned rule is reworded; otherwise the new one stands beside it.

@@ -11,7 +11,7 @@ from afterwit.retrieval.budget import within_budget
 from afterwit.retrieval.instructions import estimate_tokens, render
 from afterwit.retrieval.shown import Selection, ShownMemory, ShownRule, ShownSkill
 from afterwit.service.memories import new_memory
-from afterwit.service.skills import blank_skill
+from afterwit.service.skills.versions import blank_skill
 from afterwit.store.records import StoredRule
 from afterwit.store.scopes import ScopeKey
 

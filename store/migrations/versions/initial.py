@@ -23,6 +23,7 @@ def upgrade() -> None:
         sa.Column("packs_asked", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("packs_answered", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("last_trained_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_curated_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("vetoed_ops", sa.ARRAY(ID), server_default="{}", nullable=False),
         sa.Column("settings", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", name=op.f("agents_pk")),
@@ -40,6 +41,18 @@ def upgrade() -> None:
     )
     op.create_index("api_keys_by_secret", "api_keys", ["secret_hash"], unique=True)
     op.create_table(
+        "audit",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("action", ID, nullable=False),
+        sa.Column("resource", ID, nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("audit_pk")),
+    )
+    op.create_index("audit_by_tenant", "audit", ["tenant_id", "id"])
+    op.create_table(
         "backfill_schedules",
         sa.Column("tenant_id", ID, nullable=False),
         sa.Column("id", ID, nullable=False),
@@ -48,6 +61,49 @@ def upgrade() -> None:
         sa.Column("paused", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("tenant_id", "id", name=op.f("backfill_schedules_pk")),
     )
+    op.create_table(
+        "changesets",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("skill_name", ID, nullable=False),
+        sa.Column("skill_id", ID, nullable=True),
+        sa.Column("topic_id", ID, nullable=True),
+        sa.Column("status", ID, nullable=False),
+        sa.Column("source", ID, nullable=False),
+        sa.Column("risk", ID, nullable=False),
+        sa.Column("ops", sa.JSON(), nullable=False),
+        sa.Column("rationale", sa.Text(), nullable=False),
+        sa.Column("safety_findings", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("episode_ids", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("eval_score", sa.Double(), nullable=True),
+        sa.Column("baseline_score", sa.Double(), nullable=True),
+        sa.Column("rejected_before", ID, nullable=True),
+        sa.Column("reviewer", sa.Text(), nullable=True),
+        sa.Column("review_comment", sa.Text(), nullable=True),
+        sa.Column("version", sa.Integer(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("changesets_pk")),
+    )
+    op.create_index("changesets_by_agent", "changesets", ["tenant_id", "agent_id", "status", "id"])
+    op.create_index("changesets_by_skill", "changesets", ["tenant_id", "agent_id", "skill_name", "status"])
+    op.create_index("changesets_by_status", "changesets", ["tenant_id", "status", "id"])
+    op.create_index(
+        "changesets_by_topic", "changesets", ["topic_id"], postgresql_where=sa.text("status = 'pending'")
+    )
+    op.create_table(
+        "deliveries",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("status", ID, nullable=False),
+        sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.Column("delivered_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name=op.f("deliveries_pk")),
+    )
+    op.create_index("deliveries_by_time", "deliveries", ["tenant_id", "created_at"])
     op.create_table(
         "episodes",
         sa.Column("id", ID, nullable=False),
@@ -78,12 +134,6 @@ def upgrade() -> None:
         postgresql_where=sa.text("consultation IN ('waiting', 'compared')"),
     )
     op.create_index(
-        "episodes_set_aside",
-        "episodes",
-        ["tenant_id", "agent_id"],
-        postgresql_where=sa.text("consultation = 'set_aside'"),
-    )
-    op.create_index(
         "episodes_by_session",
         "episodes",
         ["tenant_id", "agent_id", "session_id", "id"],
@@ -106,11 +156,29 @@ def upgrade() -> None:
         postgresql_where=sa.text("stage IN ('recorded', 'harvested', 'reflected')"),
     )
     op.create_index(
+        "episodes_set_aside",
+        "episodes",
+        ["tenant_id", "agent_id"],
+        postgresql_where=sa.text("consultation = 'set_aside'"),
+    )
+    op.create_index(
         "episodes_with_feedback",
         "episodes",
         ["tenant_id", "agent_id"],
         postgresql_where=sa.text("feedback IS NOT NULL"),
     )
+    op.create_table(
+        "errands",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("kind", ID, nullable=False),
+        sa.Column("subject", ID, nullable=False),
+        sa.Column("asked", sa.BigInteger(), server_default="1", nullable=False),
+        sa.Column("starts", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.PrimaryKeyConstraint("tenant_id", "agent_id", "kind", "subject", name=op.f("errands_pk")),
+    )
+    op.create_index("errands_by_time", "errands", ["due_at"])
     op.create_table(
         "evidence",
         sa.Column("episode_id", ID, nullable=False),
@@ -127,6 +195,30 @@ def upgrade() -> None:
     op.create_index("evidence_by_block", "evidence", ["block_id"])
     op.create_index(
         "evidence_of_harm", "evidence", ["tenant_id", "agent_id"], postgresql_where=sa.text("harmed <> '{}'")
+    )
+    op.create_table(
+        "held_memories",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("user_id", ID, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.Column("content_key", ID, nullable=False),
+        sa.Column("valid_from", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("sources", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("topic_id", ID, nullable=True),
+        sa.Column("pattern", ID, nullable=True),
+        sa.Column("replaces", ID, nullable=True),
+        sa.Column("held_for", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("held_memories_pk")),
+    )
+    op.create_index(
+        "held_memories_once",
+        "held_memories",
+        ["tenant_id", "agent_id", "user_id", "content_key"],
+        unique=True,
     )
     op.create_table(
         "memories",
@@ -161,12 +253,6 @@ def upgrade() -> None:
         ["tenant_id", "agent_id", "attempts", "id"],
         postgresql_where=sa.text("consultation IN ('waiting', 'compared')"),
     )
-    op.create_index(
-        "memories_set_aside",
-        "memories",
-        ["tenant_id", "agent_id"],
-        postgresql_where=sa.text("consultation = 'set_aside'"),
-    )
     op.create_index("memories_by_agent", "memories", ["tenant_id", "agent_id", "id"])
     op.create_index("memories_by_embedder", "memories", ["embedding_model"])
     op.create_index(
@@ -184,6 +270,12 @@ def upgrade() -> None:
         ["tenant_id", "agent_id", "user_id", "content_key"],
         unique=True,
         postgresql_where=sa.text("invalid_at IS NULL"),
+    )
+    op.create_index(
+        "memories_set_aside",
+        "memories",
+        ["tenant_id", "agent_id"],
+        postgresql_where=sa.text("consultation = 'set_aside'"),
     )
     op.create_table(
         "pack_files",
@@ -241,7 +333,15 @@ def upgrade() -> None:
         sa.Column("purged_at_version", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("profile", sa.JSON(), nullable=True),
         sa.Column("pack_id", ID, nullable=True),
+        sa.Column("holdout_rate", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", "user_id", name=op.f("scopes_pk")),
+    )
+    op.create_table(
+        "skill_files",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("checksum", ID, nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("tenant_id", "checksum", name=op.f("skill_files_pk")),
     )
     op.create_table(
         "skills",
@@ -258,6 +358,9 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("pinned", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("is_retired", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("files", sa.JSON(), nullable=False),
+        sa.Column("candidate", sa.JSON(), nullable=True),
         sa.Column("topic_id", ID, nullable=True),
         sa.Column("terms", sa.Text(), nullable=False),
         sa.Column("embedding", VECTOR(), nullable=True),
@@ -306,6 +409,44 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", "user_id", "path", name=op.f("workspace_files_pk")),
     )
     op.create_table(
+        "experiments",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("skill_id", ID, nullable=False),
+        sa.Column("changeset_id", ID, nullable=False),
+        sa.Column("status", ID, nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["changeset_id"], ["changesets.id"], name=op.f("experiments_changeset_id_fk"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["skill_id"], ["skills.id"], name=op.f("experiments_skill_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("experiments_pk")),
+    )
+    op.create_index("experiments_by_agent", "experiments", ["tenant_id", "agent_id", "id"])
+    op.create_index("experiments_by_changeset", "experiments", ["changeset_id"])
+    op.create_index("experiments_by_skill", "experiments", ["skill_id"])
+    op.create_table(
+        "exposures",
+        sa.Column("recall_id", ID, nullable=False),
+        sa.Column("trial", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("arm", ID, nullable=False),
+        sa.Column("unit", ID, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["recall_id"], ["recalls.id"], name=op.f("exposures_recall_id_fk"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("recall_id", "trial", name=op.f("exposures_pk")),
+    )
+    op.create_index(
+        "exposures_by_trial", "exposures", ["tenant_id", "trial", "agent_id", "unit", "recall_id"]
+    )
+    op.create_table(
         "skill_versions",
         sa.Column("skill_id", ID, nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
@@ -313,6 +454,7 @@ def upgrade() -> None:
         sa.Column("changeset_id", ID, nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
         sa.Column("rules", sa.JSON(), nullable=False),
+        sa.Column("files", sa.JSON(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("created_by", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),

@@ -1,0 +1,6 @@
+def audit() -> None:
+    raise NotImplementedError
+
+
+def webhooks() -> None:
+    raise NotImplementedError

@@ -1,0 +1,6 @@
+def insights() -> None:
+    raise NotImplementedError
+
+
+def export() -> None:
+    raise NotImplementedError

@@ -1,0 +1,43 @@
+"""Lessons that are served to one user only. They are stored as that user's memories."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from afterwit.retrieval.embedder import searchable
+from afterwit.service.core import Core
+from afterwit.store import memories, scopes
+from afterwit.store.database import Tx
+from afterwit.store.memories import StoredMemory
+
+
+@dataclass
+class OwnLessons:
+    """Users' own lessons as they stand and as they should, each by its user and content."""
+
+    held: dict[tuple[str, str], StoredMemory]
+    due: dict[tuple[str, str], StoredMemory]
+
+
+def publish_own(core: Core, tx: Tx, own: OwnLessons) -> Counter[str]:
+    added = [memory for key, memory in own.due.items() if key not in own.held]
+    retired = [memory for key, memory in own.held.items() if key not in own.due]
+    attested = [
+        replace(memory, sources=own.due[key].sources, valid_from=own.due[key].valid_from)
+        for key, memory in own.held.items()
+        if key in own.due and set(memory.sources) != set(own.due[key].sources)
+    ]
+    revisions = scopes.advance(tx, (memory.scope for memory in added + retired + attested))
+    successors = {(memory.user_id, memory.pattern): memory.id for memory in added}
+    for memory in retired:
+        successor_id = successors.get((memory.user_id, memory.pattern))
+        memories.close(tx, memory, datetime.now(UTC), successor_id, revisions[memory.scope])
+    for memory in attested:
+        memories.change(
+            tx, memory.id, revisions[memory.scope], sources=list(memory.sources), valid_from=memory.valid_from
+        )
+    for memory, indexed in zip(
+        added, searchable(core.embedder, [memory.content for memory in added]), strict=True
+    ):
+        memories.add(tx, [(memory, indexed)], revisions[memory.scope])
+    return +Counter(own_lessons_added=len(added), own_lessons_retired=len(retired))

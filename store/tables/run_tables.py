@@ -1,0 +1,132 @@
+"""What agents recalled and recorded, and the credit that follows."""
+
+from sqlalchemy import (
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Table,
+    Text,
+    text,
+)
+
+from afterwit.learning.run import Run
+from afterwit.models import Feedback
+from afterwit.store.records import Served
+from afterwit.store.tables.columns import (
+    AWAITS_MODEL,
+    HARMED,
+    PENDING,
+    SET_ASIDE_BY_MODEL,
+    consulted_columns,
+    id_column,
+    list_column,
+    metadata,
+    now_column,
+    owner_columns,
+    time_column,
+)
+from afterwit.store.types import Document
+
+episodes = Table(
+    "episodes",
+    metadata,
+    id_column(primary_key=True),
+    *owner_columns(),
+    id_column("user_id"),
+    id_column("idempotency_key", nullable=True),
+    id_column("session_id", nullable=True),
+    id_column("recall_id", nullable=True),
+    Column("run", Document(Run), nullable=False),
+    Column("feedback", Document(Feedback)),
+    time_column("occurred_at", nullable=False),
+    now_column("created_at"),
+    id_column("lane"),
+    id_column("stage"),
+    *consulted_columns(),
+    Column("reward", Double),
+    Column("label_source", Text),
+    time_column("learned_at"),
+    Index("episodes_once", "tenant_id", "agent_id", "user_id", "idempotency_key", unique=True),
+    Index(
+        "episodes_by_stage",
+        "tenant_id",
+        "agent_id",
+        "stage",
+        "lane",
+        "id",
+        postgresql_include=["consultation"],
+    ),
+    Index(
+        "episodes_awaiting_model",
+        "tenant_id",
+        "agent_id",
+        text("lane DESC"),
+        "attempts",
+        "id",
+        postgresql_where=AWAITS_MODEL,
+    ),
+    Index("episodes_set_aside", "tenant_id", "agent_id", postgresql_where=SET_ASIDE_BY_MODEL),
+    Index("episodes_by_time", "tenant_id", "agent_id", "occurred_at", "id"),
+    Index("episodes_with_feedback", "tenant_id", "agent_id", postgresql_where=text("feedback IS NOT NULL")),
+    Index("episodes_pending", "tenant_id", "agent_id", postgresql_where=PENDING),
+    Index(
+        "episodes_by_session",
+        *("tenant_id", "agent_id", "session_id", "id"),
+        postgresql_where=text("session_id IS NOT NULL"),
+    ),
+)
+
+recalls = Table(
+    "recalls",
+    metadata,
+    id_column(primary_key=True),
+    *owner_columns(),
+    id_column("user_id"),
+    Column("query", Text, nullable=False),
+    Column("served", Document(Served), nullable=False),
+    # The one run that this recall can earn credit from.
+    id_column("episode_id", nullable=True),
+    list_column("loaded"),
+    Column("reward", Double),
+    Column("label_source", Text),
+    time_column("labelled_at"),
+    now_column("created_at"),
+    Index("recalls_by_episode", "episode_id", postgresql_where=text("episode_id IS NOT NULL")),
+    Index(
+        "recalls_labelled",
+        "tenant_id",
+        "agent_id",
+        "labelled_at",
+        "id",
+        postgresql_where=text("labelled_at IS NOT NULL"),
+    ),
+)
+
+evidence = Table(
+    "evidence",
+    metadata,
+    id_column("episode_id", primary_key=True),
+    id_column("block_id", primary_key=True),
+    *owner_columns(),
+    list_column("rule_ids"),
+    list_column("helped"),
+    list_column("harmed"),
+    Column("reward", Double),
+    Column("label_source", Text),
+    Index("evidence_by_block", "block_id"),
+    Index("evidence_of_harm", "tenant_id", "agent_id", postgresql_where=HARMED),
+)
+
+exposures = Table(
+    "exposures",
+    metadata,
+    id_column("recall_id", ForeignKey(recalls.c.id, ondelete="CASCADE"), primary_key=True),
+    # An experiment's id, or `holdout`.
+    id_column("trial", primary_key=True),
+    *owner_columns(),
+    id_column("arm"),
+    # A digest of whom the arm was drawn for: the user, or else the conversation, or else the recall.
+    id_column("unit"),
+    Index("exposures_by_trial", "tenant_id", "trial", "agent_id", "unit", "recall_id"),
+)

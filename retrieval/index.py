@@ -31,6 +31,7 @@ class ScopeIndex:
     def __init__(self, key: ScopeKey, embedding_model: str) -> None:
         self.key = key
         self.profile: Profile | None = None
+        self.holdout_rate: float | None = None
         self.overlay = NO_PACK
         self.lock = threading.Lock()
         self.is_loading = False
@@ -71,7 +72,7 @@ class ScopeIndex:
     def _take_in(
         self, tx: Tx, version: Version, pages: Iterable[Sequence[tuple[StoredMemory, Searchable]]]
     ) -> None:
-        self.profile = version.profile
+        self.profile, self.holdout_rate = version.profile, version.holdout_rate
         if version.pack_id != self.overlay.pack_id:
             pack = packs.load(tx, self.key.agent_id, version.pack_id) if version.pack_id else None
             self.overlay = Overlay(pack, self._embedding_model)

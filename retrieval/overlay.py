@@ -49,7 +49,12 @@ class Overlay:
         return node.pruned_units if node and not _is_pinned(block) else ()
 
     def is_unchanged(self, block: Block) -> bool:
-        """Whether it is as it was when the pack was built; a merge or a split of it holds only that long."""
+        """Whether it is as it was when the pack was built; a merge or a split of it holds only that long.
+
+        A skill on trial is served by itself and whole, so that its arms differ by the change alone.
+        """
+        if isinstance(block, StoredSkill) and block.candidate:
+            return False
         node = self._nodes.get(block.id)
         return node is not None and node.digest == block.digest
 

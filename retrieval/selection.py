@@ -71,6 +71,7 @@ class Selector:
             topic_id=self._topics[0].item.id if self._topics else None,
             profile=self._profile(),
             is_degraded=self._query.is_degraded,
+            holdout_rate=next((i.holdout_rate for i in self._indexes if i.holdout_rate is not None), None),
         )
 
     def _rank_skills(self, limit: int) -> Ranking[StoredSkill]:

@@ -1,14 +1,15 @@
 """What a recall serves, as the agent will see it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from afterwit.learning.packs.graph import sentences
 from afterwit.learning.skill_document import Passage
 from afterwit.retrieval.overlay import Overlay
 from afterwit.retrieval.ranking import Pick
 from afterwit.store.memories import StoredMemory
-from afterwit.store.records import StoredRule
+from afterwit.store.records import Candidate, StoredRule
 from afterwit.store.skills import StoredSkill
 
 
@@ -29,6 +30,9 @@ class ShownSkill:
     rules: Sequence[ShownRule] = ()
     left_out: int = 0
     """How many of its rules are not shown, and can be loaded with `skill_view`."""
+    blocks: Sequence[StoredSkill] = ()
+    """The stored skills that its rules come from."""
+    arm: Literal["incumbent", "candidate"] | None = None
 
     @classmethod
     def of(cls, pick: Pick[StoredSkill], overlay: Overlay) -> "ShownSkill":
@@ -40,11 +44,23 @@ class ShownSkill:
             and rule.id not in pick.left_out
             and rule.id not in overlay.pruned_units(skill)
         ]
-        return cls(pick.id, pick.match.item, pick.match.score, pick.match.parts, rules, len(pick.left_out))
+        match = pick.match
+        return cls(pick.id, match.item, match.score, match.parts, rules, len(pick.left_out), pick.blocks)
 
     @classmethod
     def listed(cls, pick: Pick[StoredSkill]) -> "ShownSkill":
         return cls(pick.match.item.id, pick.match.item, pick.match.score, pick.match.parts)
+
+    def as_candidate(self, candidate: Candidate) -> "ShownSkill":
+        """With the change on trial. A rule that the pack has pruned stays out of both arms."""
+        pruned = {rule.id for rule in self.skill.rules} - {each.rule.id for each in self.rules}
+        rules = [
+            ShownRule(self.id, rule, passage)
+            for rule, passage in zip(candidate.rules, candidate.passages, strict=True)
+            if rule.id not in pruned
+        ]
+        skill = replace(self.skill, description=candidate.description, rules=candidate.rules)
+        return replace(self, skill=skill, rules=rules, arm="candidate")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +91,8 @@ class Selection:
     skills_left_out: Sequence[ShownSkill] = ()
     memories_left_out: int = 0
     listed_left_out: Sequence[ShownSkill] = ()
+    holdout_rate: float | None = None
+    """The agent's own setting, if it has one."""
 
 
 def _chosen_text(memory: StoredMemory, pick: Pick[StoredMemory]) -> str:

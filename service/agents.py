@@ -17,6 +17,7 @@ from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.store import (
     agents,
+    audit,
     consultations,
     embeddings,
     episodes,
@@ -68,16 +69,20 @@ def read_settings(core: Core, caller: Caller, agent_id: str) -> AgentSettings:
 
 def change_settings(core: Core, caller: Caller, agent_id: str, changes: AgentSettings) -> AgentSettings:
     with core.database.transaction(caller.tenant_id) as tx:
-        return agents.change_settings(
-            tx, agent_id, {name: getattr(changes, name) for name in changes.model_fields_set}
+        named = changes.model_fields_set
+        if "holdout_rate" in named:  # First, since every writer locks the scope before the agent.
+            scopes.set_holdout_rate(tx, agent_id, changes.holdout_rate)
+        audit.note(
+            tx, caller.actor, "agent.configured", agent_id, **changes.model_dump(mode="json", include=named)
         )
+        return agents.change_settings(tx, agent_id, {name: getattr(changes, name) for name in named})
 
 
 def retry_set_aside(core: Core, caller: Caller, agent_id: str) -> Retried:
     with core.database.transaction(caller.tenant_id) as tx:
-        return Retried(
-            retried=episodes.retry_set_aside(tx, agent_id) + consultations.retry_set_aside(tx, agent_id)
-        )
+        retried = episodes.retry_set_aside(tx, agent_id) + consultations.retry_set_aside(tx, agent_id)
+        audit.note(tx, caller.actor, "agent.retried", agent_id, retried=retried)
+        return Retried(retried=retried)
 
 
 def list_usage(core: Core, caller: Caller) -> list[DailyUsage]:

@@ -5,13 +5,14 @@ from datetime import UTC, datetime, timedelta
 from afterwit.learning.redaction import redact
 from afterwit.learning.skill_document import outline, parse
 from afterwit.models import BulletRef, Explanation, MemoryRef, RecallRequest, RecallResponse, SkillRef
-from afterwit.retrieval.budget import DEFAULT_TOKENS, within_budget
+from afterwit.retrieval.budget import DEFAULT_TOKENS
 from afterwit.retrieval.query import Query
 from afterwit.retrieval.selection import Selector
 from afterwit.retrieval.shown import Selection, ShownMemory, ShownRule, ShownSkill
 from afterwit.service.access import Caller
+from afterwit.service.arms import Arms
 from afterwit.service.core import Core
-from afterwit.store import recalls, skills
+from afterwit.store import exposures, recalls, skills
 from afterwit.store.database import Tx
 from afterwit.store.ids import new_id
 from afterwit.store.records import Served
@@ -26,15 +27,24 @@ _CLOCK_SKEW = timedelta(seconds=2)
 def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse:
     text = redact(request.query)
     max_tokens = DEFAULT_TOKENS if request.max_tokens is None else request.max_tokens
-    found, instructions = within_budget(find(core, caller, request, text), max_tokens)
     recall_id, explain = new_id("rec"), request.explain
+    arms = Arms(core, caller.tenant_id, request, recall_id)
+    serving = arms.serve(find(core, caller, request, text), max_tokens)
+    found, scope = serving.found, ScopeKey.of(request.scope.agent_id, request.scope.user_id)
     with core.database.autocommit(caller.tenant_id) as tx:
         recalls.log(
-            tx, recall_id, ScopeKey.of(request.scope.agent_id, request.scope.user_id), text, _served(found)
+            tx,
+            recall_id,
+            scope,
+            text,
+            _served(found),
+            versions=_versions(found),
+            is_held_out=serving.is_held_out,
         )
+        exposures.add(tx, recall_id, scope.agent_id, serving.exposures)
     return RecallResponse(
         recall_id=recall_id,
-        instructions=instructions,
+        instructions=serving.instructions,
         skills=[_skill_ref(shown, explain, with_rules=True) for shown in found.skills],
         skill_index=[
             _skill_ref(shown, explain, with_rules=False)
@@ -42,6 +52,7 @@ def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse
         ],
         memories=[_memory_ref(shown, explain) for shown in found.memories],
         profile=found.profile,
+        holdout=serving.is_held_out,
         degraded=found.is_degraded,
     )
 
@@ -104,6 +115,11 @@ def _served(found: Selection) -> Served:
     )
 
 
+def _versions(found: Selection) -> dict[str, int]:
+    named = (*found.skills, *found.skills_left_out, *found.listed)
+    return {skill.id: skill.version for shown in named for skill in (*shown.blocks, shown.skill)}
+
+
 def _skill_ref(shown: ShownSkill, explain: bool, *, with_rules: bool) -> SkillRef:
     rules = (each.rule for each in shown.rules)
     return SkillRef(
@@ -112,6 +128,7 @@ def _skill_ref(shown: ShownSkill, explain: bool, *, with_rules: bool) -> SkillRe
         description=shown.skill.description,
         version=shown.skill.version,
         score=round(shown.score, 4),
+        arm=shown.arm if with_rules else None,
         bullets=[BulletRef(id=r.id, section=r.section, content=r.content) for r in rules]
         if with_rules
         else None,

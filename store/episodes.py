@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Select, bindparam, func, select, union, update
+from sqlalchemy import Select, bindparam, func, select, tuple_, union, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.labels import Label
@@ -80,6 +80,14 @@ def get(tx: Tx, episode_id: str, *, lock: bool = False) -> StoredEpisode | None:
 def latest(tx: Tx, agent_id: str, session_id: str) -> StoredEpisode | None:
     query = _select(tx, agent_id).where(episodes.c.session_id == session_id)
     return next(iter(_load(tx, query.order_by(episodes.c.id.desc()).limit(1))), None)
+
+
+def following(tx: Tx, agent_id: str, last: StoredEpisode | None, limit: int) -> list[StoredEpisode]:
+    """In the order in which they occurred."""
+    query, order = _select(tx, agent_id), (episodes.c.occurred_at, episodes.c.id)
+    if last is not None:
+        query = query.where(tuple_(*order) > (last.occurred_at, last.id))
+    return _load(tx, query.order_by(*order).limit(limit))
 
 
 def oldest_ids(tx: Tx, agent_id: str, lane: Lane, stage: Stage, limit: int) -> list[str]:

@@ -1,16 +1,20 @@
 """Canaries: each tries one changeset beside the skill's current version."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import func, insert, select, update
 
+from afterwit.store import errands
 from afterwit.store.database import Tx
 from afterwit.store.ids import new_id
 from afterwit.store.tables import experiments
 
 Status = Literal["running", "promoted", "rejected", "expired"]
+WAKE = "/wake"
+"""After an experiment's id, the subject of an errand that only wakes the workflow which follows it."""
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,25 @@ def start(tx: Tx, agent_id: str, skill_id: str, changeset_id: str) -> str:
 
 
 def get(tx: Tx, experiment_id: str) -> StoredExperiment | None:
-    row = tx.connection.execute(
-        _SELECT.where(tx.owns(experiments), experiments.c.id == experiment_id)
-    ).first()
-    return StoredExperiment(*row) if row else None
+    return next(iter(with_ids(tx, [experiment_id])), None)
+
+
+def with_ids(tx: Tx, ids: Collection[str]) -> list[StoredExperiment]:
+    query = _SELECT.where(tx.owns(experiments), experiments.c.id.in_(ids))
+    return [StoredExperiment(*row) for row in tx.connection.execute(query)]
+
+
+def newest(tx: Tx, agent_id: str, limit: int) -> list[StoredExperiment]:
+    query = _SELECT.where(tx.owns(experiments, agent_id)).order_by(experiments.c.id.desc()).limit(limit)
+    return [StoredExperiment(*row) for row in tx.connection.execute(query)]
+
+
+def wake(tx: Tx, agent_id: str, experiment_id: str) -> None:
+    errands.ask(tx, errands.Kind.canary, agent_id, experiment_id + WAKE)
 
 
 def end(tx: Tx, experiment_id: str, status: Status, reason: str) -> None:
     statement = update(experiments).where(tx.owns(experiments), experiments.c.id == experiment_id)
-    tx.connection.execute(statement.values(status=status, reason=reason, ended_at=func.now()))
+    ended = statement.values(status=status, reason=reason, ended_at=func.now())
+    for agent_id in tx.connection.scalars(ended.returning(experiments.c.agent_id)).all():
+        wake(tx, agent_id, experiment_id)

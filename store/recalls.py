@@ -1,9 +1,9 @@
 """The log of what each recall served. With its run's label, a row is what the router learns from."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import Select, func, or_, select, tuple_, update
+from sqlalchemy import Select, case, func, or_, select, tuple_, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.findings import digest
@@ -19,13 +19,33 @@ _LEARNED_FROM_QUERY = 2000
 _INSERT = insert(recalls).returning(func.set_config("synchronous_commit", "off", True))
 
 
-def log(tx: Tx, recall_id: str, scope: ScopeKey, query: str, served: Served) -> None:
+class LoggedRecall(NamedTuple):
+    id: str
+    user_id: str
+    episode_id: str | None
+    served: Served
+    versions: dict[str, int]
+    is_held_out: bool
+
+
+def log(
+    tx: Tx,
+    recall_id: str,
+    scope: ScopeKey,
+    query: str,
+    served: Served,
+    *,
+    versions: dict[str, int],
+    is_held_out: bool,
+) -> None:
     row = {
         "id": recall_id,
         "tenant_id": tx.tenant_id,
         **scope._asdict(),
         "query": query[:_LEARNED_FROM_QUERY],
         "served": served,
+        "versions": versions,
+        "is_held_out": is_held_out,
     }
     tx.connection.execute(_INSERT, row)
 
@@ -55,7 +75,9 @@ def stand_in(tx: Tx, scope: ScopeKey, episode_id: str, task: str) -> None:
 
 def set_label(tx: Tx, episode_id: str, label: Label, loaded: Sequence[str] | None = None) -> None:
     """Learning from a run again leaves its place in time alone, unless its label has changed."""
-    values = {"reward": label.reward, "label_source": label.source, "labelled_at": func.clock_timestamp()}
+    # With no time, a held-out run's label counts for the lift and is no event for the router.
+    labelled_at = case((~recalls.c.is_held_out, func.clock_timestamp()))
+    values = {"reward": label.reward, "label_source": label.source, "labelled_at": labelled_at}
     changed = recalls.c.reward.is_distinct_from(label.reward) | recalls.c.label_source.is_distinct_from(
         label.source
     )
@@ -69,6 +91,13 @@ def claimed(tx: Tx, recall_ids: Sequence[str]) -> dict[str, Served]:
         tx.owns(recalls), recalls.c.id.in_(recall_ids)
     )
     return {row.episode_id: row.served for row in tx.connection.execute(query)}
+
+
+def with_ids(tx: Tx, agent_id: str, recall_ids: Collection[str]) -> dict[str, LoggedRecall]:
+    query = select(*(recalls.c[name] for name in LoggedRecall._fields)).where(
+        tx.owns(recalls, agent_id), recalls.c.id.in_(recall_ids)
+    )
+    return {row.id: LoggedRecall(*row) for row in tx.connection.execute(query)}
 
 
 def exists(tx: Tx, recall_id: str) -> bool:

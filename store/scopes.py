@@ -28,6 +28,7 @@ class Version(NamedTuple):
     purged_at: int
     profile: Profile | None
     pack_id: str | None
+    holdout_rate: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,7 @@ _VISIBLE = select(
     scopes.c.purged_at_version,
     scopes.c.profile,
     scopes.c.pack_id,
+    scopes.c.holdout_rate,
 ).where(
     scopes.c.tenant_id == bindparam("tenant_id"),
     scopes.c.agent_id.in_([bindparam("agent_id"), SHARED_AGENT]),
@@ -113,6 +115,11 @@ def active_pack_id(tx: Tx, agent_id: str) -> str | None:
 
 def set_active_pack(tx: Tx, agent_id: str, pack_id: str | None) -> None:
     _set(tx, ScopeKey(agent_id), pack_id=pack_id)
+
+
+def set_holdout_rate(tx: Tx, agent_id: str, rate: float | None) -> None:
+    advance_one(tx, ScopeKey(agent_id))
+    _set(tx, ScopeKey(agent_id), holdout_rate=rate)
 
 
 def _set(tx: Tx, key: ScopeKey, **values: object) -> None:

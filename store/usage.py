@@ -30,3 +30,8 @@ def add(tx: Tx, day: date, purpose: str, **amounts: int) -> None:
 def newest(tx: Tx, limit: int) -> list[DailyUsage]:
     query = select(usage).where(tx.owns(usage)).order_by(usage.c.day.desc(), usage.c.purpose).limit(limit)
     return [DailyUsage.model_validate(row, from_attributes=True) for row in tx.connection.execute(query)]
+
+
+def after(tx: Tx, day: date) -> list[DailyUsage]:
+    query = select(usage).where(tx.owns(usage), usage.c.day > day).order_by(usage.c.purpose)
+    return [DailyUsage.model_validate(row, from_attributes=True) for row in tx.connection.execute(query)]

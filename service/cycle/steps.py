@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from afterwit.learning.labels import Label, label
 from afterwit.learning.reflection import is_worth_reading, went_wrong
 from afterwit.models import LabelSource
+from afterwit.service.canaries import wake_decided
 from afterwit.service.core import Core
 from afterwit.service.cycle.filing import confirm_topics, file_findings
 from afterwit.service.cycle.publishing import publish_lessons
@@ -34,6 +35,7 @@ def _harvest(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) 
         if found and used is not None:
             recalls.set_label(tx, episode.id, found, loaded=list(own))
     evidence.put(tx, agent_id, uses)
+    wake_decided(tx, [episode.recall_id for episode in batch if episode.recall_id])
     return Counter(f"{found.source}_labels" for found in labels.values() if found)
 
 

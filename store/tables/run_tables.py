@@ -1,12 +1,14 @@
 """What agents recalled and recorded, and the credit that follows."""
 
 from sqlalchemy import (
+    Boolean,
     Column,
     Double,
     ForeignKey,
     Index,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -85,6 +87,9 @@ recalls = Table(
     id_column("user_id"),
     Column("query", Text, nullable=False),
     Column("served", Document(Served), nullable=False),
+    # Of the skills served or listed, by id.
+    Column("versions", Document(dict[str, int]), nullable=False, default=dict),
+    Column("is_held_out", Boolean, nullable=False, server_default=false()),
     # The one run that this recall can earn credit from.
     id_column("episode_id", nullable=True),
     list_column("loaded"),
@@ -122,7 +127,7 @@ exposures = Table(
     "exposures",
     metadata,
     id_column("recall_id", ForeignKey(recalls.c.id, ondelete="CASCADE"), primary_key=True),
-    # An experiment's id, or `holdout`.
+    # An experiment's id, or `holdout@` and the rate.
     id_column("trial", primary_key=True),
     *owner_columns(),
     id_column("arm"),

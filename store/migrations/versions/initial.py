@@ -307,6 +307,8 @@ def upgrade() -> None:
         sa.Column("user_id", ID, nullable=False),
         sa.Column("query", sa.Text(), nullable=False),
         sa.Column("served", sa.JSON(), nullable=False),
+        sa.Column("versions", sa.JSON(), nullable=False),
+        sa.Column("is_held_out", sa.Boolean(), server_default=sa.text("false"), nullable=False),
         sa.Column("episode_id", ID, nullable=True),
         sa.Column("loaded", sa.ARRAY(ID), server_default="{}", nullable=False),
         sa.Column("reward", sa.Double(), nullable=True),

@@ -21,11 +21,26 @@ _CALLS_FOR_ONE_AGENT = 4
 _HEARTBEAT_SECONDS = 2
 
 
-class ConsultingActivities:
+class ModelActivities:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._threads = anyio.CapacityLimiter(SLOTS)
 
+    async def _run(self, operation: Callable[..., T], *args: object) -> T:
+        """Heartbeats while the thread blocks, so that a killed worker is noticed in seconds, not minutes."""
+        call = anyio.to_thread.run_sync(
+            operation, self._core, *args, abandon_on_cancel=True, limiter=self._threads
+        )
+        running = asyncio.ensure_future(call)
+        try:
+            while not (await asyncio.wait([running], timeout=_HEARTBEAT_SECONDS))[0]:
+                activity.heartbeat()
+            return running.result()
+        finally:
+            running.cancel()
+
+
+class ConsultingActivities(ModelActivities):
     def all(self) -> list[Callable[..., Any]]:
         return [
             self.plan_reflection,
@@ -59,16 +74,3 @@ class ConsultingActivities:
     @activity.defn
     async def note_waiting(self, agent: AgentRef, reason: str | None) -> None:
         await self._run(agents.note_waiting, agent.tenant_id, agent.agent_id, reason)
-
-    async def _run(self, operation: Callable[..., T], *args: object) -> T:
-        """Heartbeats while the thread blocks, so that a killed worker is noticed in seconds, not minutes."""
-        call = anyio.to_thread.run_sync(
-            operation, self._core, *args, abandon_on_cancel=True, limiter=self._threads
-        )
-        running = asyncio.ensure_future(call)
-        try:
-            while not (await asyncio.wait([running], timeout=_HEARTBEAT_SECONDS))[0]:
-                activity.heartbeat()
-            return running.result()
-        finally:
-            running.cancel()

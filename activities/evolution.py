@@ -1,12 +1,23 @@
 from collections.abc import Callable
 from typing import Any
 
-from afterwit.service.core import Core
+from temporalio import activity
+
+from afterwit.activities.consulting import ModelActivities
+from afterwit.service.consulting import evolving
+from afterwit.service.consulting.attempts import Result
+from afterwit.store.errands import Errand
 
 
-class EvolutionActivities:
-    def __init__(self, core: Core) -> None:
-        self._core = core
-
+class EvolutionActivities(ModelActivities):
     def all(self) -> list[Callable[..., Any]]:
-        return []
+        return [self.evolve_skill, self.note_evolution]
+
+    @activity.defn
+    async def evolve_skill(self, errand: Errand) -> Result:
+        """Proposing and scoring are one step, so that the candidates' text stays out of the history."""
+        return await self._run(evolving.evolve, errand.tenant_id, errand.subject)
+
+    @activity.defn
+    async def note_evolution(self, errand: Errand, result: Result) -> None:
+        await self._run(evolving.note_outcome, errand, result)

@@ -87,7 +87,28 @@ class Answer(BaseModel):
     evidence: Annotated[list[Text], Field(max_length=64)]
 
 
+class Revision(BaseModel):
+    rule_id: Text
+    rule: Text | None
+    action: Literal["update", "remove"]
+
+
+class Revisions(BaseModel):
+    candidates: Annotated[list[Revision], Field(max_length=8)]
+
+
+class Score(BaseModel):
+    version: int
+    score: float
+
+
+class Scores(BaseModel):
+    scores: Annotated[list[Score], Field(max_length=16)]
+
+
 REFLECT = Question("reflect", Reflection)
 RECONCILE = Question("reconcile", Reconciliation)
 PROFILE = Question("profile", Card)
 ASK = Question("ask", Answer)
+EVOLVE = Question("evolve", Revisions)
+SCORE = Question("score", Scores)

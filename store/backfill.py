@@ -65,6 +65,11 @@ def page(tx: Tx, agent_id: str, window: Window, after: Cursor | None, limit: int
     return [Cursor(*row) for row in tx.connection.execute(query.order_by(*key).limit(limit))]
 
 
+def newest(tx: Tx, agent_id: str, limit: int) -> list[str]:
+    query = select(_runs.id).where(tx.owns(episodes, agent_id))
+    return list(tx.connection.scalars(query.order_by(_runs.occurred_at.desc(), _runs.id.desc()).limit(limit)))
+
+
 def learn_again(tx: Tx, ids: Sequence[str], *, learned_before: datetime) -> None:
     """The update holds the conditions itself, so a run that feedback has just made live again stays live."""
     learned = (_runs.stage == Stage.learned) & (_runs.learned_at < learned_before)

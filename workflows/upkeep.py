@@ -1,4 +1,4 @@
-"""The scheduled sweep: it finds whatever work a lost nudge left in Postgres, and restores lost schedules."""
+"""The scheduled sweep: it finds work that a lost nudge left in Postgres or that is due, and restores lost schedules."""
 
 import asyncio
 from contextlib import suppress
@@ -7,6 +7,7 @@ from temporalio import workflow
 from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
 
 from afterwit.activities.backfill import BackfillActivities
+from afterwit.activities.curation import CurationActivities
 from afterwit.activities.learning import AgentRef, Counts, LearningActivities
 from afterwit.workflows.agent_learning import SUMMARY, AgentLearning
 from afterwit.workflows.policies import QUICK, priority, search_attributes
@@ -26,7 +27,10 @@ class Upkeep:
         restored = await workflow.execute_activity_method(
             BackfillActivities.restore_schedules, summary="Restore lost backfill schedules", **QUICK
         )
-        return {"agents_nudged": len(agents), **restored}
+        due = await workflow.execute_activity_method(
+            CurationActivities.ask_for_due_curation, summary="Have agents curated that are due", **QUICK
+        )
+        return {"agents_nudged": len(agents), "agents_to_curate": due, **restored}
 
 
 async def nudge(agent: AgentRef, *, urgent: bool = False) -> None:

@@ -41,19 +41,19 @@ def brief(tx: Tx, batch: Sequence[StoredEpisode], attempts: int) -> Briefing:
         noted[filed.sighting.episode_id].append(clip(filed.sighting.finding.text, 300))
     runs = [
         {"run": number, "extract_memories": takes_memories}
-        | _describe(episode, min(budget, _CHARACTERS // 2))
-        | _present(
+        | describe(episode, min(budget, _CHARACTERS // 2))
+        | present(
             already_noted=noted[episode.id][: _MAX_NOTES_SHOWN >> attempts],
             skills=sorted({s.name for s in given[episode.id].values()}),
         )
         for number, episode in enumerate(batch, 1)
     ]
     successes = _like_successes(tx, batch, budget // 4)
-    data = _present(skills=_skills(given, _MAX_RULES_SHOWN >> attempts), runs=runs, like_successes=successes)
-    return Briefing(data, given, takes_memories, set(terms("\n".join(_texts([runs, successes])))))
+    data = present(skills=_skills(given, _MAX_RULES_SHOWN >> attempts), runs=runs, like_successes=successes)
+    return Briefing(data, given, takes_memories, set(terms("\n".join(texts_in([runs, successes])))))
 
 
-def _describe(episode: StoredEpisode, budget: int) -> dict[str, Any]:
+def describe(episode: StoredEpisode, budget: int) -> dict[str, Any]:
     run, feedback = episode.run, episode.feedback
     notes = {
         "task": run.task,
@@ -62,12 +62,16 @@ def _describe(episode: StoredEpisode, budget: int) -> dict[str, Any]:
         "comment": feedback and feedback.comment,
         "correction": feedback and feedback.correction,
     }
-    return _present(
+    return present(
         date=episode.occurred_at.strftime("%Y-%m-%d (%A)"),
         result=result_of(episode.reward),
         **{name: clip(text, budget // 10) for name, text in notes.items() if text},
         **excerpt(run, budget * 3 // 4),
     )
+
+
+def tools_called(episode: StoredEpisode) -> list[str]:
+    return [call.name[:80] for call in episode.run.tool_calls[:40]]
 
 
 def _rules_given(tx: Tx, episode_ids: Sequence[str]) -> dict[str, dict[str, StoredSkill]]:
@@ -106,19 +110,19 @@ def _like_successes(tx: Tx, batch: Sequence[StoredEpisode], budget: int) -> list
     for episode_id in sorted(others, key=others.__getitem__, reverse=True)[:_SUCCESSES_SHOWN]:
         if others[episode_id] >= 0.2 and (success := episodes.get(tx, episode_id)):
             if success.user_id == batch[0].user_id:
-                shown.append(_present(task=clip(success.run.task or "", 300), **excerpt(success.run, budget)))
+                shown.append(present(task=clip(success.run.task or "", 300), **excerpt(success.run, budget)))
             elif success.run.tool_calls:  # Of another user's run, only what the agent did.
-                shown.append({"tools_called": [call.name[:80] for call in success.run.tool_calls[:40]]})
+                shown.append({"tools_called": tools_called(success)})
     return shown
 
 
-def _texts(value: object) -> Iterator[str]:
+def texts_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts(each)
+            yield from texts_in(each)
 
 
-def _present(**fields: Any) -> dict[str, Any]:
+def present(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}

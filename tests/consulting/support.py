@@ -11,7 +11,7 @@ from tests.server import eventually, serving
 
 
 class Model(ScriptedModel):
-    """Set `reflect`, `reconcile`, `profile`, `ask` or `probe` to a reply, or to a function of the prompt's data."""
+    """Set a purpose, such as `reflect` or `probe`, to a reply, or to a function of the prompt's data."""
 
     def __init__(self):
         super().__init__(self._respond)
@@ -19,7 +19,7 @@ class Model(ScriptedModel):
 
     def reset(self):
         self.reflect, self.reconcile, self.probe = reflection(), deciding(), ""
-        self.profile = self.ask = _unexpected
+        self.profile = self.ask = self.evolve = self.score = _unexpected
 
     def shown(self, question):
         """The data of each call so far that asked this question."""
@@ -32,6 +32,7 @@ class Model(ScriptedModel):
 
 def _question(request):
     titles = {"Reflection": "reflect", "Reconciliation": "reconcile", "Card": "profile", "Answer": "ask"}
+    titles |= {"Revisions": "evolve", "Scores": "score"}
     return "probe" if request.is_probe else titles[request.schema_title]
 
 

@@ -1,0 +1,11 @@
+from pydantic import BaseModel, Field
+
+from afterwit.models.operator import Scheduled
+
+
+class ReplayIn(BaseModel):
+    limit: int = Field(default=200, ge=1, le=5000)
+
+
+class Replayed(Scheduled):
+    episodes: int

@@ -13,8 +13,6 @@ from afterwit.store.ids import new_id
 from afterwit.store.tables import experiments
 
 Status = Literal["running", "promoted", "rejected", "expired"]
-WAKE = "/wake"
-"""After an experiment's id, the subject of an errand that only wakes the workflow which follows it."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ def newest(tx: Tx, agent_id: str, limit: int) -> list[StoredExperiment]:
 
 
 def wake(tx: Tx, agent_id: str, experiment_id: str) -> None:
-    errands.ask(tx, errands.Kind.canary, agent_id, experiment_id + WAKE)
+    errands.ask(tx, errands.Kind.canary, agent_id, experiment_id)
 
 
 def end(tx: Tx, experiment_id: str, status: Status, reason: str) -> None:

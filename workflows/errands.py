@@ -15,6 +15,8 @@ from afterwit.workflows.policies import QUICK, TASK_QUEUE, priority, search_attr
 
 logger = logging.getLogger(__name__)
 
+ASKED_AGAIN = "asked_again"
+"""A signal, for a workflow that sleeps until its errand is asked for again. The others need not handle it."""
 _POLL_SECONDS = 0.5
 _SECONDS_AFTER_FAILURE = 5
 
@@ -44,6 +46,7 @@ async def _start(temporal: Client, errand: Errand) -> None:
         errand,
         id=errand.workflow_id,
         id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+        start_signal=ASKED_AGAIN if errand.asked > 1 else None,
         task_queue=TASK_QUEUE,
         search_attributes=search_attributes(agent),
         priority=priority(agent),

@@ -6,6 +6,7 @@ pending ─▶ rejected
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from afterwit.learning.safety import blocks
 from afterwit.models import ChangeSource, ChangeStatus, OpType, Risk
@@ -34,7 +35,7 @@ def submit(core: Core, tx: Tx, draft: StoredChangeset, revision: int) -> StoredC
     if not needs_review(core, tx, changeset):
         return approve(core, tx, changeset, revision)
     notify(core, tx, "changeset.proposed", changeset.agent_id, changeset.id)
-    return _note(tx, changeset)
+    return _move(tx, changeset, ChangeStatus.pending)
 
 
 def assessed(changeset: StoredChangeset) -> StoredChangeset:
@@ -76,12 +77,12 @@ def approve(
         return apply(core, tx, changeset, revision)
     skill = target_of(tx, changeset)
     if skill.candidate:
-        return _note(tx, replace(changeset, status=ChangeStatus.approved))
+        return _move(tx, changeset, ChangeStatus.approved)
     try:
         tried = apply_ops(skill, changeset.ops)
     except ConflictError as conflict:
         return _fail(tx, changeset, conflict)
-    changeset = _note(tx, replace(changeset, status=ChangeStatus.canary, skill_id=skill.id))
+    changeset = _move(tx, changeset, ChangeStatus.canary, skill_id=skill.id)
     experiment_id = experiments.start(tx, skill.agent_id, skill.id, changeset.id)
     skills.change(tx, skill.id, revision, candidate=_candidate(experiment_id, tried))
     errands.ask(tx, errands.Kind.canary, skill.agent_id, experiment_id)
@@ -89,7 +90,7 @@ def approve(
 
 
 def reject(tx: Tx, changeset: StoredChangeset) -> StoredChangeset:
-    return _note(tx, replace(changeset, status=ChangeStatus.rejected))
+    return _move(tx, changeset, ChangeStatus.rejected)
 
 
 def apply(core: Core, tx: Tx, changeset: StoredChangeset, revision: int) -> StoredChangeset:
@@ -184,11 +185,10 @@ def _save(
 ) -> StoredChangeset:
     if changeset.source != ChangeSource.reflection:
         after = replace(after, dismissed=_dismissed(before, after))
-    applied = replace(changeset, status=ChangeStatus.applied, skill_id=after.id, version=after.version)
+    applied = _move(tx, changeset, ChangeStatus.applied, skill_id=after.id, version=after.version)
     save_version(core, tx, after, revision, applied, version_source)
     if changeset.source not in (ChangeSource.api, ChangeSource.imported):
         agents.ask_for_pack(tx, after.agent_id)
-    _note(tx, applied)
     if after.candidate:
         _carry_canary_over(core, tx, after, after.candidate.experiment_id, revision)
     return applied
@@ -222,10 +222,13 @@ def _with_status(tx: Tx, skill: StoredSkill, status: ChangeStatus) -> list[Store
 
 
 def _fail(tx: Tx, changeset: StoredChangeset, conflict: ConflictError) -> StoredChangeset:
-    return _note(tx, replace(changeset, status=ChangeStatus.failed, review_comment=str(conflict)))
+    return _move(tx, changeset, ChangeStatus.failed, review_comment=str(conflict))
 
 
-def _note(tx: Tx, changeset: StoredChangeset) -> StoredChangeset:
-    details = {"agent_id": changeset.agent_id, "skill_id": changeset.skill_id, "source": changeset.source}
-    audit.note(tx, changeset.reviewer or LEARNING, f"changeset.{changeset.status}", changeset.id, **details)
-    return changesets.put(tx, changeset)
+def _move(tx: Tx, changeset: StoredChangeset, status: ChangeStatus, **details: Any) -> StoredChangeset:
+    # Whoever approved it did not decide what its canary, or the one that it waited for, then brought.
+    actor = changeset.reviewer or LEARNING if changeset.status == ChangeStatus.pending else "canary"
+    moved = replace(changeset, status=status, **details)
+    about = {"agent_id": moved.agent_id, "skill_id": moved.skill_id, "source": moved.source}
+    audit.note(tx, actor, f"changeset.{status}", moved.id, **about)
+    return changesets.put(tx, moved)

@@ -24,6 +24,7 @@ _RELEVANT_BY_ROUTER = 0.5
 _PLAUSIBLE_SKILL = 0.1
 _SHARE_OF_BEST = 0.4
 _OFF_TOPIC_SKILL = 0.35
+_STALE_SHARE = 0.9
 _LISTED_SKILLS = 10
 _RELEVANT_MEMORY = 0.22
 _CHANCE_PER_TENFOLD = 0.055
@@ -87,8 +88,10 @@ class Selector:
         if any(m.score >= _RELEVANT_BY_ROUTER or m.relevance >= _RELEVANT_SKILL for m in leaders):
             ranking.enter(leaders)
         for topic in self._topics:
-            if topic.item.skill_id and ranking.lift(topic.item.skill_id, "topic", topic.score):
-                self._called_for.add(topic.item.skill_id)
+            if found := scores.of(topic.item.skill_id or ""):
+                share = _STALE_SHARE if found.item.status == "stale" else 1.0
+                if ranking.lift(found.item.id, "topic", share * topic.score):
+                    self._called_for.add(found.item.id)
         return ranking
 
     def _is_offered(self, skill: StoredSkill) -> bool:

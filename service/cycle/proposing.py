@@ -135,11 +135,12 @@ def _explained(op: Op, supported: Sequence[StoredRule]) -> Op:
 
 
 def _refresh_sources(tx: Tx, skill: StoredSkill, due: Sequence[StoredRule], revision: int) -> None:
-    """They are no part of the document, so this makes no version."""
+    """They are no part of the document, so this makes no version. A skill that is taught again is in use again."""
     sources = {rule.id: rule.sources for rule in due}
     rules = tuple(replace(rule, sources=sources.get(rule.id, rule.sources)) for rule in skill.rules)
     if rules != skill.rules:
-        skills.change(tx, skill.id, revision, rules=rules)
+        status = skill.status if skill.is_retired else "active"
+        skills.change(tx, skill.id, revision, rules=rules, status=status)
 
 
 def _admitted(rules: Sequence[StoredRule], dismissed: Collection[str]) -> list[StoredRule]:

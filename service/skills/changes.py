@@ -166,11 +166,15 @@ def target_of(tx: Tx, changeset: StoredChangeset) -> StoredSkill:
 
 
 def _is_for_canary(tx: Tx, changeset: StoredChangeset) -> bool:
-    skill = skills.owned(tx, changeset.agent_id, changeset.skill_name) if changeset.risk != Risk.low else None
-    if skill is None:
-        return False
     # A model's opinion never applies an edit, however long the canary then takes.
     is_opinion = changeset.source == ChangeSource.evolution
+    # A merge leaves both arms saying the same, so no canary would ever promote it.
+    is_harmless = changeset.risk == Risk.low or all(op.merged_into for op in changeset.ops)
+    if is_harmless and not is_opinion:
+        return False
+    skill = skills.owned(tx, changeset.agent_id, changeset.skill_name)
+    if skill is None:
+        return False
     return is_opinion or evidence.tally(tx, [skill.id])[skill.id].labelled >= CANARY_MIN_USES
 
 

@@ -64,8 +64,8 @@ def test_only_unused_learned_skills_age_and_only_while_the_agent_works(tenant, s
     assert curate()[name] == "archived"
     tenant.record_failure(TASK, RULE)
     tenant.learn()
-    assert curate()[name] == "active"
     assert name in served(tenant, TASK)
+    assert curate()[name] == "active"
     aged = sql(select(audit.c.details).where(audit.c.action == "skill.aged").order_by(audit.c.id), audit)
     assert [details["status"] for (details,) in aged][:4] == ["stale", "archived", "active", "archived"]
 

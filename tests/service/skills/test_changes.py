@@ -123,3 +123,7 @@ def test_the_edits_between_two_sets_of_rules_turn_one_into_the_other(held, due):
 
     assert set(once.rules) == set(due)
     assert apply_ops(once, ops_between(held, due)).rules == once.rules
+
+
+def test_even_an_addition_by_evolution_is_left_to_a_canary(submit):
+    assert submit(new="Say sorry", source=ChangeSource.evolution).status == "canary"

@@ -6,7 +6,15 @@ import tempfile
 from pathlib import Path
 
 from afterwit.activities.learning import AgentRef
-from afterwit.models import BackfillIn, Lane
+from afterwit.models import BackfillIn, ChangeSource, Lane, OpType, Section, SkillIn
+from afterwit.service.access import Caller
+from afterwit.service.notices import notify
+from afterwit.service.skills import changes
+from afterwit.service.skills.authoring import author_skill
+from afterwit.store import errands, scopes, skills, tables
+from afterwit.store.changesets import StoredChangeset
+from afterwit.store.records import Op, StoredRule
+from afterwit.store.scopes import ScopeKey
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings
 from afterwit.workflows.agent_learning import AgentLearning
@@ -64,7 +72,33 @@ async def exercise(services, model):
     await temporal.execute_workflow(Backfill.run, **start_options("tenant", "backfill", request))
     await agent.settled()
     await temporal.execute_workflow(Reembed.run, {}, id="reembed", task_queue=TASK_QUEUE)
+    await run_errands(services)
     return [history async for history in temporal.list_workflows().map_histories()]
+
+
+async def run_errands(services):
+    """One of each kind. The canary is the last to end."""
+    core, caller = services.core, Caller("tenant", "test")
+    skill = SkillIn(name="refunds", description="Refunding orders", bullets=[{"content": "Verify identity"}])
+    skill_id = author_skill(core, caller, skill).skill_id
+    with core.database.transaction("tenant") as tx:
+        revision = scopes.advance_one(tx, ScopeKey("default"))
+        addition = Op(OpType.add, StoredRule("b-00000001", Section.steps, "Say sorry"))
+        draft = StoredChangeset("default", "refunds", (addition,), ChangeSource.evolution, "")
+        changes.submit(core, tx, draft, revision)
+        errands.ask(tx, errands.Kind.curate, "default")
+        errands.ask(tx, errands.Kind.evolve, "default", skill_id)
+        notify(core, tx, "changeset.reviewed", "default", draft.id)
+
+    async def at_most(count):
+        with core.database.autocommit("tenant") as tx:
+            return len(tx.connection.execute(tables.errands.select()).all()) <= count
+
+    await until(lambda: at_most(1))
+    with core.database.transaction("tenant") as tx:
+        revision = scopes.advance_one(tx, ScopeKey("default"))
+        changes.end_canary(core, tx, skills.get(tx, skill_id), revision, "rejected", "Ended by hand.")
+    await until(lambda: at_most(0))
 
 
 def save(histories):

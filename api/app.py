@@ -18,6 +18,7 @@ from afterwit.api.routes import (
     packs,
     review,
     skills,
+    traces,
     workspaces,
 )
 
@@ -33,6 +34,7 @@ def create_app(gateway: Gateway, *, max_request_bytes: int) -> FastAPI:
     app.state.gateway = gateway
     for routes in (
         loop,
+        traces,
         memories,
         packs,
         skills,

@@ -1,12 +1,11 @@
 """`import`: learn from the runs that a team already has."""
 
 import asyncio
-import os
 from collections import Counter
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import Annotated
 
 import typer
 
@@ -14,12 +13,12 @@ from afterwit.errors import GatewayError
 from afterwit.gateway import GatewayClient, path_segment
 from afterwit.models import AgentRuntime, Outcome, Scope
 from afterwit.runtime.cli.output import counted, fail, note, one_line, say, show_json
-from afterwit.runtime.cli.progress import show_progress
+from afterwit.runtime.cli.progress import Report, show_progress
 from afterwit.runtime.cli.remote import Agent, AsJson, client_command, explain, fetch_runtime
 from afterwit.runtime.importing.entries import BadLine, FileError
 from afterwit.runtime.importing.fields import FieldNames
-from afterwit.runtime.importing.formats import read_runs
-from afterwit.runtime.importing.lines import open_text
+from afterwit.runtime.importing.kinds import KINDS, describe_kinds, kind_of
+from afterwit.runtime.importing.source import Options, Source, files_in, open_source
 from afterwit.runtime.importing.upload import upload
 
 _POLL_SECONDS = 0.5
@@ -37,10 +36,12 @@ class Summary:
 
 @client_command
 async def import_runs(
-    file: Annotated[
-        Path, typer.Argument(help="JSON Lines: an episode or an OpenAI-format conversation a line.")
-    ],
+    path: Annotated[Path, typer.Argument(help="A file, or a folder of them.")],
     agent: Agent,
+    kind: Annotated[
+        str | None, typer.Option(help=f"One of {', '.join(KINDS)}. The default is what the file looks like.")
+    ] = None,
+    user: Annotated[str | None, typer.Option(help="The user of whatever names none itself.")] = None,
     messages_field: Annotated[
         str | None, typer.Option(help="Where the messages are. The default is the one list of messages.")
     ] = None,
@@ -49,6 +50,9 @@ async def import_runs(
     ] = None,
     user_field: Annotated[
         str | None, typer.Option(help="Where the user's id is. The default is user_id, userId or user.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="Such as cp1252, for a file that is not in UTF-8 or UTF-16.")
     ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait until every run is learned from.")] = False,
     as_json: AsJson = False,
@@ -59,16 +63,13 @@ async def import_runs(
     A line that was imported before, or that repeats another, is stored once.
     A bad line is reported by number and the rest are stored; the exit status is then 1.
     """
-    agent = Scope(agent_id=agent).agent_id
+    scope = Scope(agent_id=agent, user_id=user)
+    if kind not in (None, *KINDS):
+        fail(one_line(f"{kind} is not a kind of file; the kinds are: {describe_kinds()}"))
     names = FieldNames(messages_field, reward_field, user_field)
+    options = Options(scope.agent_id, names, scope.user_id, encoding)
     async with GatewayClient(timeout=120, retries=3) as client:
-        try:
-            with open_text(file) as text:
-                summary = await _store(client, text, agent, names)
-        except FileError as error:
-            fail(f"{file} {error}")
-        except OSError as error:
-            fail(f"cannot read {file}: {error.strerror}")
+        summary = await _store(client, path, kind, options)
         if not as_json:
             _show_stored(summary, agent)
         if summary.runs:
@@ -81,27 +82,55 @@ async def import_runs(
     raise typer.Exit(1 if summary.bad_lines else 0)
 
 
-async def _store(client: GatewayClient, text: TextIO, agent: str, names: FieldNames) -> Summary:
+async def _store(client: GatewayClient, path: Path, kind: str | None, options: Options) -> Summary:
     summary = Summary()
-    size = os.fstat(text.fileno()).st_size if text.seekable() else None
     try:
         with show_progress("Importing") as report:
-            async for result in upload(client, read_runs(text, agent, names)):
-                if isinstance(result, BadLine):
-                    summary.bad_lines += 1
-                    note(f"line {result.line}: {one_line(result.reason)}")
-                    continue
-                summary.runs += len(result.runs)
-                summary.created += result.created
-                summary.outcomes.update(run.episode.outcome for run in result.runs)
-                report(counted(summary.runs, "run"), text.buffer.tell() / size if size else None)
+            job = _Import(client, options, summary, report)
+            await (job.folder(path, kind) if path.is_dir() else job.file(path, kind))
+    except FileError as error:
+        fail(one_line(f"{path} {error}"))
+    except OSError as error:
+        fail(one_line(f"cannot read {path}: {error.strerror}"))
     except GatewayError as error:
         if not summary.runs:
             raise
         fail(f"stopped after {counted(summary.runs, 'run')}, and is safe to run again: {explain(error)}")
-    if not summary.runs and not summary.bad_lines:
-        raise FileError("is empty")
     return summary
+
+
+@dataclass(frozen=True)
+class _Import:
+    client: GatewayClient
+    options: Options
+    summary: Summary
+    report: Report
+
+    async def file(self, path: Path, kind: str | None) -> None:
+        with open_source(path, self.options) as source:
+            if not source.head:
+                raise FileError("is empty")
+            if not (kind := kind or kind_of(source)):
+                raise FileError(f"is of no known kind. Name one with --kind: {describe_kinds()}")
+            await self._send(source, kind, place="")
+
+    async def folder(self, path: Path, only: str | None) -> None:
+        for file in files_in(path):
+            with open_source(file, self.options) as source:
+                if (kind := kind_of(source)) and only in (None, kind):
+                    await self._send(source, kind, place=f"{file}: ")
+
+    async def _send(self, source: Source, kind: str, place: str) -> None:
+        summary = self.summary
+        async for result in upload(self.client, KINDS[kind].read(source)):
+            if isinstance(result, BadLine):
+                summary.bad_lines += 1
+                note(one_line(f"{place}{source.unit} {result.line}: {result.reason}"))
+                continue
+            summary.runs += len(result.runs)
+            summary.created += result.created
+            summary.outcomes.update(run.episode.outcome for run in result.runs)
+            self.report(counted(summary.runs, "run"), source.fraction_read)
 
 
 async def _ask_to_learn(client: GatewayClient, agent: str) -> None:

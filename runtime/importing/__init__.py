@@ -1,4 +1,4 @@
-"""Brings past runs from a file into Afterwit.
+"""Brings a team's history from files into Afterwit.
 
-`lines` reads the file, `formats` makes each line a `Run` or a `BadLine`, and `upload` stores any such stream.
+A `Source` is one file, `kinds` finds the reader that turns it into entries, and `upload` stores any such stream.
 """

@@ -17,6 +17,9 @@ class BadLine:
     reason: str
 
 
+Entry = Run | BadLine
+
+
 class LineError(ValueError):
     """One line cannot be imported; the others can."""
 

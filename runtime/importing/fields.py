@@ -25,16 +25,20 @@ def messages_path(record: dict[str, Any], named: str | None) -> str | None:
     """The named field, else the one outermost field that holds a list of messages."""
     if named:
         return named
+    found = message_paths(record)
+    if len(found) > 1:
+        raise LineError(f"has messages in {_listed(found)}; choose one with --messages-field")
+    return next(iter(found), None)
+
+
+def message_paths(record: dict[str, Any]) -> list[str]:
     level = [(name, value) for name, value in record.items() if name != "metadata"]
     while level:
-        found = [path for path, value in level if is_message_list(value)]
-        if len(found) > 1:
-            raise LineError(f"has messages in {_listed(found)}; choose one with --messages-field")
-        if found:
-            return found[0]
+        if found := [path for path, value in level if is_message_list(value)]:
+            return found
         objects = [(path, value) for path, value in level if isinstance(value, dict)]
         level = [(f"{path}.{name}", item) for path, value in objects for name, item in value.items()]
-    return None
+    return []
 
 
 def is_message_list(value: Any) -> bool:

@@ -1,15 +1,15 @@
 """JSON Lines, one line in memory at a time."""
 
+import io
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-from afterwit.runtime.importing.entries import BadLine, FileError, LineError
+from afterwit.runtime.importing.entries import BadLine, LineError
 
 MAX_LINE_CHARS = 32_000_000
-ARRAY_ADVICE = "one JSON array, not JSON Lines; convert it with: jq -c '.[]' FILE"
 
 
 @dataclass(frozen=True)
@@ -18,16 +18,24 @@ class JsonLine:
     value: Any
 
 
-def open_text(path: Path) -> TextIO:
+def open_text(path: Path, encoding: str | None = None) -> TextIO:
+    file = path.open("rb")
     # Undecodable bytes are kept as surrogates, so that they cost their own line and not the file.
-    return path.open(encoding="utf-8-sig", errors="surrogateescape")
+    return io.TextIOWrapper(file, encoding or json.detect_encoding(file.peek()), errors="surrogateescape")
+
+
+def utf8(text: str) -> bytes:
+    """Refuses text in which `open_text` met undecodable bytes."""
+    try:
+        return text.encode()
+    except UnicodeError:
+        raise LineError("is not UTF-8 text; save it as UTF-8, or pass --encoding, such as cp1252") from None
 
 
 def read_json_lines(file: TextIO) -> Iterator[JsonLine | BadLine]:
-    lines = ((number, text) for number, text in enumerate(_bounded_lines(file), 1) if not text.isspace())
-    for position, (number, text) in enumerate(lines):
-        if position == 0:
-            _refuse_other_layouts(text.strip())
+    for number, text in enumerate(_bounded_lines(file), 1):
+        if text.isspace():
+            continue
         try:
             yield JsonLine(number, _parse(text))
         except LineError as error:
@@ -42,24 +50,12 @@ def _bounded_lines(file: TextIO) -> Iterator[str]:
             text = file.readline(MAX_LINE_CHARS)
 
 
-def _refuse_other_layouts(first_line: str) -> None:
-    if "\0" in first_line:
-        raise FileError("is not UTF-8 text (is it UTF-16, or compressed?); save it as JSON Lines in UTF-8")
-    if first_line.startswith("[") and (
-        first_line.endswith(("[", "{", ",")) or len(first_line) > MAX_LINE_CHARS
-    ):
-        raise FileError(f"is {ARRAY_ADVICE}")
-    if first_line == "{":
-        raise FileError("is indented JSON, not one run a line; convert it with: jq -c . FILE")
-
-
 def _parse(text: str) -> Any:
     if len(text) > MAX_LINE_CHARS:
         raise LineError(f"is longer than {MAX_LINE_CHARS:,} characters")
+    content = utf8(text)
     try:
-        return json.loads(text.encode())
-    except UnicodeError:
-        raise LineError("is not UTF-8 text; save the file as UTF-8") from None
+        return json.loads(content)
     except json.JSONDecodeError as error:
         raise LineError(
             f"is not JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}"

@@ -70,7 +70,7 @@ def test_a_file_that_cannot_be_imported_gets_one_line(offline_cli, file):
 
     file.write_text("\n")
     assert failure() == f"afterwit: {file} is empty"
-    file.write_text("[\n]")
-    assert "one JSON array" in failure()
+    file.write_text("Dear diary")
+    assert "runs (episodes, or" in failure()
     file.unlink()
     assert failure() == f"afterwit: cannot read {file}: No such file or directory"

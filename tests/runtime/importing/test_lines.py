@@ -1,4 +1,3 @@
-import gzip
 import json
 
 import pytest
@@ -6,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterwit.runtime.importing import lines
-from afterwit.runtime.importing.entries import BadLine, FileError
+from afterwit.runtime.importing.entries import BadLine
 from afterwit.runtime.importing.lines import JsonLine, open_text, read_json_lines
 
 
@@ -25,7 +24,7 @@ def read(tmp_path_factory):
 @given(
     texts=st.lists(st.text() | st.just("a\u2028b\x85c")),
     line_end=st.sampled_from(["\n", "\r\n", "\r", "\n \t\n"]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     ends_with_line_end=st.booleans(),
 )
 def test_line_ends_blank_lines_and_a_byte_order_mark_change_nothing(
@@ -56,19 +55,3 @@ def test_a_bad_line_is_numbered_as_in_an_editor_and_costs_no_other(read, line, r
 def test_a_line_past_the_limit_is_skipped_whole(read, monkeypatch):
     monkeypatch.setattr(lines, "MAX_LINE_CHARS", 10)
     assert read(b'"' + b"x" * 35 + b'"\n{}') == [BadLine(1, "is longer than 10 characters"), JsonLine(2, {})]
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (json.dumps([{"a": 1}], indent=2).encode(), "one JSON array"),
-        (b'[{"a": 1},\n{"a": 2}]', "one JSON array"),
-        (json.dumps({"a": 1}, indent=2).encode(), "indented JSON"),
-        ('{"a": 1}\n'.encode("utf-16"), "UTF-16"),
-        (gzip.compress(b'{"a": 1}\n', mtime=0), "compressed"),
-    ],
-    ids=["indented array", "an item a line", "indented object", "utf-16", "gzip"],
-)
-def test_a_file_in_another_layout_gets_one_message_that_names_it(read, content, cause):
-    with pytest.raises(FileError, match=cause):
-        read(content)

@@ -1,4 +1,3 @@
-import io
 import json
 from collections import Counter
 
@@ -7,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterwit import EpisodeIn, Scope
+from afterwit.runtime.importing import runs
 from afterwit.runtime.importing.entries import BadLine, Run
 from afterwit.runtime.importing.fields import FieldNames
-from afterwit.runtime.importing.formats import read_runs
-from afterwit.runtime.importing.lines import open_text
+from afterwit.runtime.importing.source import Options, open_source
 from tests.public_data import public_data
+from tests.runtime.importing.support import source_of
 
 CHAT = [{"role": "user", "content": "Refund order 7"}, {"role": "assistant", "content": "Done."}]
 CALL = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "refund", "arguments": "{}"}}]}
@@ -19,7 +19,7 @@ CALL = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "re
 
 def read(record, agent="bot", **names):
     """The line's episode, or the reason why it has none."""
-    [entry] = read_runs(io.StringIO(json.dumps(record)), agent, FieldNames(**names))
+    [entry] = runs.read(source_of(json.dumps(record), agent, names=FieldNames(**names)))
     return entry.episode if isinstance(entry, Run) else entry.reason
 
 
@@ -106,7 +106,6 @@ def test_any_other_reward_is_a_bad_line(reward):
         ({"messages": [{"role": "system", "content": "Be brief."}]}, "nothing to learn from in `messages`"),
         ({"task": "Refund", "outcome": "won"}, "outcome: Input should be"),
         ({"messages": CHAT, "task": {"id": 3}}, "--messages-field messages"),
-        ([{"messages": CHAT}], "one JSON array"),
         ("Hello", "is not a JSON object"),
     ],
 )
@@ -159,13 +158,13 @@ MESSAGES = st.builds(
     )
 )
 def test_any_json_is_either_a_run_that_can_be_sent_or_a_bad_line(value):
-    [entry] = read_runs(io.StringIO(json.dumps(value)), "bot", FieldNames())
+    [entry] = runs.read(source_of(json.dumps([value] if isinstance(value, list) else value)))
     assert isinstance(entry, BadLine) or EpisodeIn.model_validate_json(entry.episode.model_dump_json())
 
 
 def test_real_airline_runs_are_read_whole_with_no_options():
-    with open_text(public_data("tau-bench-airline") / "gpt-4o-airline.jsonl") as file:
-        episodes = [run.episode for run in read_runs(file, "airline", FieldNames())]
+    with open_source(public_data("tau-bench-airline") / "gpt-4o-airline.jsonl", Options("airline")) as source:
+        episodes = [run.episode for run in runs.read(source)]
     assert Counter(episode.outcome for episode in episodes) == {"success": 84, "failure": 116}
     assert len({episode.idempotency_key for episode in episodes}) == 200
     assert Counter(call.result is not None for e in episodes for call in e.tool_calls) == {True: 1164}

@@ -1,20 +1,19 @@
-"""The kinds of line that can be imported, and the steps that they share."""
+"""Files in which each record is a whole run: an episode or a conversation."""
 
 import hashlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TextIO
+from typing import Any
 
 from pydantic import ValidationError
 
 from afterwit.errors import describe_problems
 from afterwit.models import EpisodeIn, Scope
 from afterwit.runtime.importing import fields
-from afterwit.runtime.importing.entries import BadLine, LineError, Run
-from afterwit.runtime.importing.fields import FieldNames
-from afterwit.runtime.importing.lines import ARRAY_ADVICE, read_json_lines
+from afterwit.runtime.importing.entries import Entry, LineError, Run
 from afterwit.runtime.importing.openai_chat import read_chat, uses_chat_features
+from afterwit.runtime.importing.source import Options, Source
 
 
 @dataclass(frozen=True)
@@ -54,28 +53,30 @@ READERS: dict[str, Callable[[Line], EpisodeIn | None]] = {
 """Tried in order. A reader returns None for a line of another kind, and raises for a bad one of its own."""
 
 
-def read_runs(file: TextIO, agent_id: str, names: FieldNames) -> Iterator[Run | BadLine]:
-    for line in read_json_lines(file):
-        if isinstance(line, BadLine):
-            yield line
-            continue
-        try:
-            yield Run(line.number, to_episode(line.value, agent_id, names))
-        except LineError as error:
-            yield BadLine(line.number, str(error))
-        except ValidationError as error:
-            yield BadLine(line.number, describe_problems(error.errors()))
+def recognise(source: Source) -> bool:
+    return bool(source.options.names.messages) or any(map(_looks_like_a_run, source.sample))
 
 
-def to_episode(value: Any, agent_id: str, names: FieldNames) -> EpisodeIn:
+def read(source: Source) -> Iterator[Entry]:
+    return source.each(lambda line: [Run(line.number, to_episode(line.value, source.options))])
+
+
+def _looks_like_a_run(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return fields.is_message_list(value)
+    return bool(value.keys() & {"messages", "task", "tool_calls"} or fields.message_paths(value))
+
+
+def to_episode(value: Any, options: Options) -> EpisodeIn:
+    agent_id, names = options.agent_id, options.names
     record = _as_record(value)
     line = Line(record, fields.messages_path(record, names.messages), bool(names.messages))
-    episode = next(filter(None, (read(line) for read in READERS.values())), None)
+    episode = next(filter(None, (reader(line) for reader in READERS.values())), None)
     if episode is None or not _holds_a_run(episode):
         if line.messages_path:
             raise LineError(f"has nothing to learn from in `{line.messages_path}`")
         raise LineError(f"is neither {' nor '.join(READERS)}; {fields.describe_fields(record)}")
-    episode.scope = Scope(agent_id=agent_id, user_id=fields.read_user(record, names.user))
+    episode.scope = Scope(agent_id=agent_id, user_id=fields.read_user(record, names.user) or options.user_id)
     episode.outcome = fields.read_outcome(record, names.reward) or episode.outcome
     episode.idempotency_key = episode.idempotency_key or _key(agent_id, line)
     return episode
@@ -86,8 +87,6 @@ def _as_record(value: Any) -> dict[str, Any]:
         return value
     if fields.is_message_list(value):
         return {"messages": value}
-    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
-        raise LineError(f"is {ARRAY_ADVICE}")
     raise LineError("is not a JSON object")
 
 

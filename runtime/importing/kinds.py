@@ -1,0 +1,30 @@
+"""The kinds of file that can be imported."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from afterwit.runtime.importing import runs
+from afterwit.runtime.importing.entries import Entry
+from afterwit.runtime.importing.source import Source
+
+
+@dataclass(frozen=True)
+class Kind:
+    description: str
+    recognise: Callable[[Source], bool]
+    read: Callable[[Source], Iterable[Entry]]
+    """Yields a `BadLine` for a part that it cannot read, and raises `FileError` if it can read none."""
+
+
+KINDS = {
+    "runs": Kind("episodes, or OpenAI- or Anthropic-format conversations", runs.recognise, runs.read),
+}
+"""Tried in order, so a kind comes before any looser one that would also accept its files."""
+
+
+def kind_of(source: Source) -> str | None:
+    return next((name for name, kind in KINDS.items() if kind.recognise(source)), None)
+
+
+def describe_kinds() -> str:
+    return "; ".join(f"{name} ({kind.description})" for name, kind in KINDS.items())

@@ -2,7 +2,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, exists, func, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
@@ -48,6 +48,22 @@ class StoredSkill:
     @cached_property
     def digest(self) -> str:
         return digest(self.document)
+
+
+class ListedSkill(NamedTuple):
+    """What a list shows of a skill, which leaves out its long texts."""
+
+    id: str
+    agent_id: str
+    name: str
+    description: str
+    rules: tuple[StoredRule, ...]
+    version: int
+    created_at: datetime
+    updated_at: datetime
+    status: Status
+    pinned: bool
+    tags: Sequence[str]
 
 
 _FIELDS = tuple(StoredSkill.__dataclass_fields__)
@@ -118,8 +134,10 @@ def names(tx: Tx, agent_id: str) -> set[str]:
     return set(tx.connection.scalars(select(skills.c.name).where(tx.owns(skills), _visible_to(agent_id))))
 
 
-def page(tx: Tx, agent_id: str, *, status: Status | None, limit: int, after: str | None) -> list[StoredSkill]:
-    query = select(*_COLUMNS).where(tx.owns(skills), _visible_to(agent_id))
+def page(tx: Tx, agent_id: str, *, status: Status | None, limit: int, after: str | None) -> list[ListedSkill]:
+    query = select(*(skills.c[name] for name in ListedSkill._fields)).where(
+        tx.owns(skills), _visible_to(agent_id)
+    )
     if status is not None:
         query = query.where(skills.c.status == status)
     if after is not None:
@@ -130,7 +148,9 @@ def page(tx: Tx, agent_id: str, *, status: Status | None, limit: int, after: str
             .where(last.c.tenant_id == tx.tenant_id, last.c.id == after)
             .scalar_subquery()
         )
-    return [StoredSkill(*row) for row in tx.connection.execute(query.order_by(skills.c.name).limit(limit))]
+    return [
+        ListedSkill(*row) for row in tx.connection.execute(query.order_by(skills.c.name).limit(limit)).all()
+    ]
 
 
 def count_served(tx: Tx, agent_id: str) -> int:

@@ -4,13 +4,14 @@ import hashlib
 import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import count
 
 from afterwit.learning.skill_document import blocks, front_matter
 from afterwit.learning.skill_document.blocks import HEADINGS, Block, Kind
 from afterwit.learning.skill_document.front_matter import FrontMatter
-from afterwit.learning.skill_document.values import Passage, Rule, SkillDocument
+from afterwit.learning.skill_document.values import Passage, Rule, SkillDocument, SkillDocumentError
 from afterwit.models import Section
 
 _KEYWORDS = {
@@ -41,6 +42,26 @@ def parse(text: str, known: Sequence[Rule] = ()) -> SkillDocument:
         for id_, (block, headings) in zip(ids, found, strict=True)
     )
     return SkillDocument(text, front.name, front.description, front.tags, rules)
+
+
+def name_of(text: str) -> str:
+    """The name under which a SKILL.md is stored. It raises if the file cannot be imported."""
+    front = FrontMatter(text)
+    front.check_name()
+    return front.name
+
+
+def description_of(text: str) -> str:
+    return FrontMatter(text).description
+
+
+def renumbered(text: str, old: int, new: int) -> str:
+    """With the new version number if it bears the old one, and otherwise untouched."""
+    front = FrontMatter(text)
+    with suppress(SkillDocumentError):  # A version that cannot be edited is not one that Afterwit wrote.
+        if front.revised(old, None) + front.body == text:
+            return front.revised(new, None) + front.body
+    return text
 
 
 def compose(

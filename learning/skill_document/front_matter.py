@@ -14,6 +14,7 @@ from afterwit.learning.skill_document.values import LINE_END, SkillDocumentError
 MAX_DESCRIPTION = 1024
 MAX_FRONT_MATTER = 32_000
 _NAME = re.compile(r"(?=.{1,64}\Z)[a-z0-9]+(?:-[a-z0-9]+)*")
+_USABLE_NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
 _OPENING = re.compile(r"\ufeff?\s*+---[ \t]*+(?=[\r\n])")
 _CLOSING = re.compile(r"(?<=[\r\n])---[ \t]*+(?![^\r\n])")
 
@@ -53,6 +54,12 @@ class FrontMatter:
                 case ScalarNode() as tags:
                     return _split_tags(_string(tags))
         return ()
+
+    def check_name(self) -> None:
+        """The name is also that of a folder, and a part of URLs."""
+        if (node := _get(self._root, "name")) and not _USABLE_NAME.fullmatch(self.name):
+            reason = "`name` must be 1 to 64 of a-z, 0-9 and `-`, and not start with `-`"
+            raise self._error(reason, node.start_mark.index)
 
     def revised(self, version: int, description: str | None) -> str:
         """The text up to the body, with these values set and every other byte as it was."""

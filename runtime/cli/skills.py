@@ -4,22 +4,20 @@ from typing import Annotated
 
 import typer
 
-from afterwit.gateway import path_segment, read_reply
 from afterwit.models import Skill
+from afterwit.runtime.cli import skill_history, skill_transfer
 from afterwit.runtime.cli.output import fail, note, one_line, say, say_item, show_json, show_table
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, fetch_all, list_or_pass_on
+from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, list_or_pass_on
+from afterwit.runtime.cli.skill_lookup import Name, fetch_skill, fetch_skills
 
 app = typer.Typer()
-
-Name = Annotated[str, typer.Argument(help="The skill's name or id.")]
-
-# The most allowed, since each page may cost the server a pass over all of the evidence.
-PAGE_SIZE = 1000
+app.add_typer(skill_transfer.app)
+app.add_typer(skill_history.app)
 
 
 @app.callback(invoke_without_command=True)
 def _list_by_default(context: typer.Context, agent: Agent = "default", as_json: AsJson = False) -> None:
-    """List an agent's skills, read one, or trace its rules to their runs."""
+    """List, read, import, export and manage an agent's skills."""
     list_or_pass_on(context, list_skills, agent, as_json)
 
 
@@ -81,13 +79,12 @@ async def rules(
 
 async def _fetch_skills(agent: str) -> list[Skill]:
     async with connect() as client:
-        return await fetch_all(client, "/v1/skills", Skill, limit=PAGE_SIZE, agent_id=agent)
+        return await fetch_skills(client, agent)
 
 
 async def _fetch_skill(agent: str, name: str) -> Skill:
     async with connect() as client:
-        reply = await client.request("GET", f"/v1/skills/{path_segment(name)}", params={"agent_id": agent})
-    return read_reply(Skill, reply)
+        return await fetch_skill(client, agent, name)
 
 
 def _show_rules(skill: Skill) -> None:

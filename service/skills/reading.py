@@ -9,7 +9,9 @@ from afterwit.store import evidence, skills
 from afterwit.store.database import Tx
 from afterwit.store.evidence import Tally
 from afterwit.store.records import StoredRule
-from afterwit.store.skills import Status, StoredSkill
+from afterwit.store.skills import ListedSkill, Status, StoredSkill
+
+_AS_STORED = Skill.model_fields.keys() & ListedSkill._fields
 
 
 def read_skill(core: Core, caller: Caller, agent_id: str, ref: str) -> Skill:
@@ -31,19 +33,26 @@ def list_skills(
 
 def resolve_skill(tx: Tx, agent_id: str, ref: str) -> StoredSkill:
     """`ref` is an id or a name; a name cannot hold an underscore."""
-    skill = (
-        skills.get(tx, ref) if ref.startswith("skl_") else next(iter(skills.named(tx, agent_id, [ref])), None)
-    )
+    if ref.startswith("skl_"):
+        return skill_with_id(tx, ref)
+    return _found(next(iter(skills.named(tx, agent_id, [ref])), None))
+
+
+def skill_with_id(tx: Tx, skill_id: str) -> StoredSkill:
+    return _found(skills.get(tx, skill_id))
+
+
+def _found(skill: StoredSkill | None) -> StoredSkill:
     if skill is None:
         raise NotFoundError("No such skill.")
     return skill
 
 
-def _describe(tx: Tx, found: Sequence[StoredSkill]) -> list[Skill]:
+def _describe(tx: Tx, found: Sequence[StoredSkill | ListedSkill]) -> list[Skill]:
     tallies = evidence.tally(tx, [skill.id for skill in found])
     return [
         Skill(
-            **{name: getattr(skill, name) for name in Skill.model_fields.keys() & skill.__dataclass_fields__},
+            **{name: getattr(skill, name) for name in _AS_STORED},
             uses=(tally := tallies[skill.id]).uses,
             success_rate=success_rate(tally.total_reward, tally.labelled),
             bullets=[_bullet(rule, tally) for rule in skill.rules],
@@ -53,16 +62,21 @@ def _describe(tx: Tx, found: Sequence[StoredSkill]) -> list[Skill]:
 
 
 def _bullet(rule: StoredRule, tally: Tally) -> Bullet:
+    used = helpful = harmful = 0
+    for rule_id in (rule.id, *rule.absorbed):
+        used += tally.rule_uses.get(rule_id, 0)
+        helpful += tally.helped.get(rule_id, 0)
+        harmful += tally.harmed.get(rule_id, 0)
     return Bullet(
         id=rule.id,
         section=rule.section,
         content=rule.content,
         issue=rule.issue,
         keywords=list(rule.keywords),
-        helpful=tally.helped[rule.id],
-        harmful=tally.harmed[rule.id],
-        neutral=max(0, tally.rule_uses[rule.id] - tally.helped[rule.id] - tally.harmed[rule.id]),
-        used=tally.rule_uses[rule.id],
+        helpful=helpful,
+        harmful=harmful,
+        neutral=max(0, used - helpful - harmful),
+        used=used,
         status="active",
         sources=list(rule.sources),
     )

@@ -10,7 +10,12 @@ KEYS = "/v1/admin/api-keys"
 AGENT = "/v1/agents/{agent_id}"
 SCOPE_OF_ROUTE = {
     "POST /v1/skills": "review",
+    "POST /v1/skills/import": "review",
     "POST /v1/skills/{skill_id}/pin": "review",
+    "POST /v1/skills/{skill_id}/rollback": "review",
+    "POST /v1/skills/{skill_id}/archive": "review",
+    "POST /v1/skills/{skill_id}/restore": "review",
+    "DELETE /v1/skills/{skill_id}": "review",
     f"POST {AGENT}/reflect": "review",
     f"POST {AGENT}/retry": "review",
     f"PATCH {AGENT}/settings": "review",

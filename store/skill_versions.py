@@ -1,0 +1,31 @@
+"""Reading a skill's history. A version is written with the skill, and never changed."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+
+from afterwit.store.database import Tx
+from afterwit.store.records import BundledFile, StoredRule
+from afterwit.store.tables import skill_versions
+
+
+@dataclass(frozen=True)
+class StoredVersion:
+    version: int
+    changeset_id: str
+    document: str
+    rules: tuple[StoredRule, ...]
+    files: tuple[BundledFile, ...]
+    source: str
+    created_by: str
+    created_at: datetime
+
+
+_SELECT = select(*(skill_versions.c[name] for name in StoredVersion.__dataclass_fields__))
+
+
+def newest(tx: Tx, skill_id: str, *, up_to: int, limit: int) -> list[StoredVersion]:
+    number = skill_versions.c.version
+    query = _SELECT.where(tx.owns(skill_versions), skill_versions.c.skill_id == skill_id, number <= up_to)
+    return [StoredVersion(*row) for row in tx.connection.execute(query.order_by(number.desc()).limit(limit))]

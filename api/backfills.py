@@ -22,6 +22,7 @@ from afterwit.api.gateway import Gateway
 from afterwit.models import BackfillIn, BackfillOut, BackfillSchedule, BackfillScheduleIn
 from afterwit.service import backfill
 from afterwit.service.access import Caller
+from afterwit.service.audit import note_deed
 from afterwit.service.backfill import temporal_id
 from afterwit.service.errors import BadRequestError, NotFoundError, UnavailableError
 from afterwit.store.backfill import StoredSchedule
@@ -53,6 +54,9 @@ class Backfills:
                 search_attributes=search_attributes(AgentRef(tenant_id, request.agent_id)),
                 **start_options(tenant_id, backfill_id, request),
             )
+        await self.gateway.run(
+            note_deed, self.caller, "backfill.started", backfill_id, agent_id=request.agent_id
+        )
         return await self.read(backfill_id)
 
     async def read(self, backfill_id: str) -> BackfillOut:
@@ -74,7 +78,11 @@ class Backfills:
         async with _reaching(self.gateway) as temporal:
             with unless_missing():  # Or has ended.
                 await temporal.get_workflow_handle(temporal_id(self.caller.tenant_id, backfill_id)).cancel()
-        return await self.read(backfill_id)
+        shown = await self.read(backfill_id)
+        await self.gateway.run(
+            note_deed, self.caller, "backfill.cancelled", backfill_id, agent_id=shown.agent_id
+        )
+        return shown
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,7 @@ class Schedules:
         async with _reaching(self.gateway) as temporal:
             with suppress(ScheduleAlreadyRunningError):
                 await temporal.create_schedule(_handle(temporal, stored).id, as_temporal_schedule(stored))
-        await self.gateway.run(backfill.save_schedule, stored)
+        await self.gateway.run(backfill.save_schedule, self.caller, stored)
         return await self._shown(stored)
 
     async def page(self, agent_id: str | None, *, limit: int, after: str | None) -> list[BackfillSchedule]:

@@ -19,14 +19,17 @@ from afterwit.models import (
     EpisodeOut,
     FeedbackIn,
     Lane,
+    MemoryIds,
     MemoryIn,
     RecallRequest,
     RecallResponse,
 )
-from afterwit.service import agents, episodes, memories
+from afterwit.service import agents, episodes
 from afterwit.service.access import Caller, authenticate
 from afterwit.service.ask import ask
+from afterwit.service.audit import note_deed
 from afterwit.service.core import Core
+from afterwit.service.memories import saving
 from afterwit.service.recall import recall
 
 P = ParamSpec("P")
@@ -102,7 +105,11 @@ class Gateway:
         return results
 
     async def remember(self, caller: Caller, batch: Sequence[MemoryIn]) -> list[str]:
-        ids = await self.run(memories.remember, caller, batch)
+        return (await self.save_memories(caller, batch)).memory_ids
+
+    async def save_memories(self, caller: Caller, batch: Sequence[MemoryIn]) -> MemoryIds:
+        """Also says which of them are held for review."""
+        ids = await self.run(saving.remember, caller, batch)
         for agent_id in {memory.scope.agent_id for memory in batch} if self.core.model else ():
             self.nudger.nudge(caller.tenant_id, agent_id)
         return ids
@@ -115,6 +122,7 @@ class Gateway:
 
     async def reflect(self, caller: Caller, agent_id: str) -> None:
         await self.run(agents.ask_for_cycle, caller, agent_id)
+        await self.run(note_deed, caller, "agent.reflection_asked", agent_id)
         self.nudger.nudge(caller.tenant_id, agent_id, urgent=True)
 
     async def feedback(self, caller: Caller, request: FeedbackIn) -> None:

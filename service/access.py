@@ -11,7 +11,7 @@ from afterwit.models import ApiKey, ApiKeyIn, NewApiKey, Permission
 from afterwit.models.fields import TenantId
 from afterwit.service.core import Core
 from afterwit.service.errors import BadRequestError, ForbiddenError, NotFoundError, UnauthenticatedError
-from afterwit.store import keys
+from afterwit.store import audit, keys
 
 _TENANT_ID = TypeAdapter[str](TenantId)
 
@@ -55,8 +55,9 @@ def create_key(core: Core, caller: Caller, request: ApiKeyIn) -> NewApiKey:
         raise BadRequestError(f"Unknown scope {unknown[0][:40]!r}; the scopes are {', '.join(Permission)}.")
     permissions = [permission for permission in Permission if permission in request.scopes]
     secret = f"aw_{secrets.token_urlsafe(32)}"
-    with core.database.autocommit(caller.tenant_id) as tx:
+    with core.database.transaction(caller.tenant_id) as tx:
         key_id = keys.add(tx, request.name, permissions, _hash(secret))
+        audit.note(tx, caller.actor, "key.created", key_id, scopes=permissions)
     return NewApiKey(id=key_id, key=secret, scopes=permissions)
 
 
@@ -66,9 +67,10 @@ def list_keys(core: Core, caller: Caller, *, limit: int, after: str | None) -> l
 
 
 def revoke_key(core: Core, caller: Caller, key_id: str) -> None:
-    with core.database.autocommit(caller.tenant_id) as tx:
+    with core.database.transaction(caller.tenant_id) as tx:
         if not keys.remove(tx, key_id):
             raise NotFoundError("No such key.")
+        audit.note(tx, caller.actor, "key.revoked", key_id)
 
 
 def _hash(secret: str) -> str:

@@ -8,7 +8,7 @@ from afterwit.models import BackfillIn, BackfillScheduleIn
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.errors import ConflictError, NotFoundError
-from afterwit.store import agents, backfill
+from afterwit.store import agents, audit, backfill
 from afterwit.store.backfill import Cursor, StoredSchedule, Window
 
 TEMPORAL_PREFIX = "backfill/"
@@ -101,9 +101,10 @@ def plan_schedule(core: Core, caller: Caller, request: BackfillScheduleIn) -> St
         return backfill.get_schedule(tx, schedule_id) or StoredSchedule(tx.tenant_id, schedule_id, request)
 
 
-def save_schedule(core: Core, schedule: StoredSchedule) -> None:
-    with core.database.autocommit(schedule.tenant_id) as tx:
+def save_schedule(core: Core, caller: Caller, schedule: StoredSchedule) -> None:
+    with core.database.transaction(caller.tenant_id) as tx:
         backfill.put_schedule(tx, schedule)
+        audit.note(tx, caller.actor, "schedule.created", schedule.id, agent_id=schedule.request.agent_id)
 
 
 def read_schedule(core: Core, caller: Caller, schedule_id: str) -> StoredSchedule:
@@ -127,10 +128,12 @@ def every_schedule(core: Core) -> list[StoredSchedule]:
 
 
 def set_paused(core: Core, caller: Caller, schedule_id: str, paused: bool) -> None:
-    with core.database.autocommit(caller.tenant_id) as tx:
+    with core.database.transaction(caller.tenant_id) as tx:
         backfill.set_paused(tx, schedule_id, paused)
+        audit.note(tx, caller.actor, "schedule.paused" if paused else "schedule.resumed", schedule_id)
 
 
 def remove_schedule(core: Core, caller: Caller, schedule_id: str) -> None:
-    with core.database.autocommit(caller.tenant_id) as tx:
+    with core.database.transaction(caller.tenant_id) as tx:
         backfill.remove_schedule(tx, schedule_id)
+        audit.note(tx, caller.actor, "schedule.removed", schedule_id)

@@ -15,7 +15,7 @@ from afterwit.service.core import Core
 from afterwit.service.errors import NotFoundError
 from afterwit.service.memories import new_memory
 from afterwit.service.skills.reading import resolve_skill
-from afterwit.store import agents, memories, scopes, teaching
+from afterwit.store import agents, audit, memories, scopes, teaching
 from afterwit.store.database import Tx
 from afterwit.store.records import Provenance
 from afterwit.store.scopes import ScopeKey
@@ -51,6 +51,7 @@ def teach(core: Core, caller: Caller, agent_id: str, request: TeacherArtifactIn)
                 tx, agent_id, [op for op in agents.get(tx, agent_id).vetoed_ops if op != f"prune:{block_id}"]
             )
         agents.ask_for_pack(tx, agent_id)
+        audit.note(tx, caller.actor, "teaching.given", artifact.id, agent_id=agent_id, kind=request.kind)
     return _describe(artifact)
 
 
@@ -68,6 +69,7 @@ def withdraw_artifact(core: Core, caller: Caller, agent_id: str, artifact_id: st
             memories.close(tx, memory, datetime.now(UTC), None, revision)
         teaching.remove(tx, agent_id, artifact_id)
         agents.ask_for_pack(tx, agent_id)
+        audit.note(tx, caller.actor, "teaching.withdrawn", artifact_id, agent_id=agent_id)
 
 
 def _shared_block(tx: Tx, agent_id: str, ref: str) -> str:

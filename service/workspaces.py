@@ -22,7 +22,7 @@ from afterwit.retrieval.embedder import searchable
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.errors import BadRequestError
-from afterwit.store import agents, memories, scopes, workspaces
+from afterwit.store import agents, audit, memories, scopes, workspaces
 from afterwit.store.database import Tx
 from afterwit.store.ids import new_id
 from afterwit.store.memories import StoredMemory
@@ -61,6 +61,7 @@ def take_in(core: Core, caller: Caller, agent_id: str, request: WorkspaceFilesIn
                 new = {content: index(content) for content in was.lacks(file)}
                 _write(tx, file, was, new, revisions[file.scope], changes)
             agents.ask_for_pack(tx, agent_id)
+            audit.note(tx, caller.actor, "workspace.loaded", agent_id, **changes.model_dump())
     return changes
 
 
@@ -91,6 +92,7 @@ def prune(core: Core, caller: Caller, agent_id: str, request: WorkspacePruneIn) 
             workspaces.remove(tx, file)
         workspaces.retract(tx, shared, unshared, revisions[shared])
         agents.ask_for_pack(tx, agent_id)
+        audit.note(tx, caller.actor, "workspace.pruned", agent_id, **changes.model_dump())
     return changes
 
 
@@ -124,10 +126,12 @@ class _File:
         # Redacted whole, since a cut through a secret would hide both halves from the redactor.
         return cut_sections(redact(self.sent.path), redact(self.sent.text))
 
+    def key_of(self, content: str) -> str:
+        """Exact and the file's own, so a section is never taken for a repeat of another memory."""
+        return digest("workspace", self.sent.path, content)
+
     def new_section(self, content: str, now: datetime) -> StoredMemory:
-        # The key is exact and the file's own, so a section is never taken for a repeat of another memory.
-        key = digest("workspace", self.sent.path, content)
-        day = note_date(self.sent.path)
+        key, day = self.key_of(content), note_date(self.sent.path)
         since = min(now, datetime.combine(day, time(), UTC)) if day else now
         return StoredMemory(
             new_id("mem"), *self.scope, MemoryKind.fact, content, key, since, provenance=self.provenance
@@ -136,7 +140,7 @@ class _File:
 
 @dataclass(frozen=True)
 class _Held:
-    """What is stored of one file. A section that someone has replaced is among them, and so stays closed."""
+    """What is stored of one file. A section that someone replaced or deleted is among them, so it stays out."""
 
     row: StoredFile | None
     sections: list[StoredMemory]
@@ -144,7 +148,7 @@ class _Held:
     @classmethod
     def read(cls, tx: Tx, scope: ScopeKey, path: str) -> "_Held":
         row = workspaces.get(tx, scope, path)
-        return cls(row, memories.with_ids(tx, row.memory_ids) if row else [])
+        return cls(row, memories.with_ids(tx, row.memory_ids, deleted_too=True) if row else [])
 
     def has_text_of(self, file: _File) -> bool:
         row = self.row
@@ -159,14 +163,18 @@ class _Held:
         )
 
     def lacks(self, file: _File) -> list[str]:
-        contents = {section.content for section in self.sections}
-        return [] if self.has_text_of(file) else [each for each in file.sections if each not in contents]
+        keys = {section.content_key for section in self.sections}
+        return (
+            []
+            if self.has_text_of(file)
+            else [each for each in file.sections if file.key_of(each) not in keys]
+        )
 
     def outdated_by(self, file: _File) -> list[StoredMemory]:
         if self.has_text_of(file):
             return []
-        contents = set(file.sections)
-        return [section for section in self.sections if section.content not in contents]
+        keys = set(map(file.key_of, file.sections))
+        return [section for section in self.sections if section.content_key not in keys]
 
 
 def _write(

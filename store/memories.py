@@ -22,7 +22,7 @@ from afterwit.models import MemoryKind
 from afterwit.store.database import Tx
 from afterwit.store.records import Consultation, Provenance
 from afterwit.store.scopes import ScopeKey, Searchable, is_comparable
-from afterwit.store.tables import CURRENT, memories
+from afterwit.store.tables import CURRENT, held_memories, memories
 
 DEFAULT_CONFIDENCE = 0.8
 
@@ -60,6 +60,8 @@ class StoredMemory:
 
 _FIELDS = tuple(StoredMemory.__dataclass_fields__)
 _COLUMNS = tuple(memories.c[name] for name in _FIELDS)
+HELD_COLUMNS = tuple(held_memories.c[name] for name in _FIELDS if name in held_memories.c)
+_IN_PLACE_OF_TEXT = "[deleted]"
 _PAGE = 2000
 _MATCHED_TERMS = 12
 _INDEXED = select(
@@ -93,12 +95,53 @@ def close(tx: Tx, memory: StoredMemory, at: datetime, successor_id: str | None, 
     change(tx, memory.id, revision, invalid_at=max(at, memory.valid_from), superseded_by=successor_id)
 
 
+def dismiss(tx: Tx, memory_id: str, revision: int, **values: object) -> None:
+    change(tx, memory_id, revision, dismissed_at=func.clock_timestamp(), **values)
+
+
+def delete(tx: Tx, memory_id: str, revision: int, embedding_model: str) -> None:
+    """Leaves a row that never held. It names the embedder, so that it does not wait for a vector."""
+    dismiss(
+        tx,
+        memory_id,
+        revision,
+        is_deleted=True,
+        content=_IN_PLACE_OF_TEXT,
+        terms="",
+        embedding=None,
+        embedding_model=embedding_model,
+        invalid_at=memories.c.valid_from,
+        consultation=None,
+        reason=None,
+    )
+
+
+def was_dismissed(tx: Tx, learned: StoredMemory) -> bool:
+    """Whether a reviewer has since turned down these words, or what the same runs taught in other words."""
+    row = memories.c
+    same_words = (row.content_key == learned.content_key) & (row.dismissed_at >= learned.valid_from)
+    same_runs = row.pattern.is_not_distinct_from(learned.pattern) & row.sources.contains(
+        list(learned.sources)
+    )
+    found = exists().where(
+        tx.owns(memories), _in_scope(learned.scope), row.dismissed_at.is_not(None), same_words | same_runs
+    )
+    return bool(tx.connection.scalar(select(found)))
+
+
 def get(tx: Tx, memory_id: str) -> StoredMemory | None:
     return next(iter(_load(tx, memories.c.id == memory_id)), None)
 
 
-def with_ids(tx: Tx, memory_ids: Collection[str]) -> list[StoredMemory]:
-    return sorted(_load(tx, memories.c.id.in_(memory_ids)), key=lambda memory: memory.id)
+def with_ids(tx: Tx, memory_ids: Collection[str], *, deleted_too: bool = False) -> list[StoredMemory]:
+    found = _load(tx, memories.c.id.in_(memory_ids), deleted_too=deleted_too)
+    return sorted(found, key=lambda memory: memory.id)
+
+
+def copies(tx: Tx, memory: StoredMemory) -> list[StoredMemory]:
+    """Every memory of its scope with its text, current or not, itself included."""
+    same = (memories.c.content_key == memory.content_key) | (memories.c.content == memory.content)
+    return _load(tx, _in_scope(memory.scope), same)
 
 
 def latest_in_chain(tx: Tx, memory_id: str) -> StoredMemory | None:
@@ -132,7 +175,13 @@ def same_statement(tx: Tx, memory: StoredMemory) -> StoredMemory | None:
 
 
 def current_lessons(tx: Tx, pattern: str, user_ids: Collection[str]) -> list[StoredMemory]:
-    return _load(tx, CURRENT, memories.c.pattern == pattern, memories.c.user_id.in_(user_ids))
+    """Those that wait for review too."""
+    held = select(*HELD_COLUMNS).where(
+        tx.owns(held_memories), held_memories.c.pattern == pattern, held_memories.c.user_id.in_(user_ids)
+    )
+    # In this order, one that is approved meanwhile is not missed.
+    waiting = [StoredMemory(**row._asdict()) for row in tx.connection.execute(held)]
+    return waiting + _load(tx, CURRENT, memories.c.pattern == pattern, memories.c.user_id.in_(user_ids))
 
 
 def has_neighbour_between(
@@ -155,13 +204,13 @@ def page(
     agent_id: str,
     *,
     user_id: str | None,
-    kind: MemoryKind | None,
-    as_of: datetime | None,
-    include_history: bool,
     limit: int,
-    after: str | None,
+    kind: MemoryKind | None = None,
+    as_of: datetime | None = None,
+    include_history: bool = False,
+    after: str | None = None,
 ) -> list[StoredMemory]:
-    query = select(*_COLUMNS).where(tx.owns(memories, agent_id))
+    query = select(*_COLUMNS).where(tx.owns(memories, agent_id), ~memories.c.is_deleted)
     if user_id is not None:
         query = query.where(memories.c.user_id == user_id)
     if kind is not None:
@@ -226,6 +275,8 @@ def _in_scope(scope: ScopeKey) -> ColumnElement[bool]:
     return (memories.c.agent_id == scope.agent_id) & (memories.c.user_id == scope.user_id)
 
 
-def _load(tx: Tx, *conditions: Any) -> list[StoredMemory]:
+def _load(tx: Tx, *conditions: Any, deleted_too: bool = False) -> list[StoredMemory]:
     query = select(*_COLUMNS).where(tx.owns(memories), *conditions)
+    if not deleted_too:
+        query = query.where(~memories.c.is_deleted)
     return [StoredMemory(*row) for row in tx.connection.execute(query)]

@@ -5,11 +5,12 @@ from fastapi import APIRouter, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
-from afterwit.api.dependencies import GatewayDep, Learner, Page, WithinBatchLimit
+from afterwit.api.dependencies import GatewayDep, Learner, Page, Reviewer, WithinBatchLimit
 from afterwit.models import Memory, MemoryIds, MemoryIn, MemoryKind, Scope, UserProfile
-from afterwit.models.fields import AgentId, Timestamp, UserId
-from afterwit.service import memories
+from afterwit.models.fields import AgentId, ObjectId, Timestamp, UserId
+from afterwit.models.operator import ApprovedMemory, MemoryEdit
 from afterwit.service.consulting.profiles import read_profile
+from afterwit.service.memories import listing, reviewing
 
 router = APIRouter(prefix="/v1", tags=["memories"])
 
@@ -20,13 +21,13 @@ class MemoryFilter(Page):
     kind: MemoryKind | None = None
     as_of: Timestamp | None = None
     include_history: bool = False
-    status: Literal["active"] = "active"
+    status: Literal["active", "pending"] = "active"
 
 
 @router.post("/memories")
 async def remember(memory: MemoryIn, caller: Learner, gateway: GatewayDep) -> MemoryIds:
     """Save a memory. A repeat gives the id that it already has."""
-    return MemoryIds(memory_ids=await gateway.remember(caller, [memory]))
+    return await gateway.save_memories(caller, [memory])
 
 
 @router.post("/memories:batch")
@@ -34,7 +35,7 @@ async def remember_batch(
     batch: Annotated[list[MemoryIn], WithinBatchLimit], caller: Learner, gateway: GatewayDep
 ) -> MemoryIds:
     """Save up to 1,000 memories, all or none."""
-    return MemoryIds(memory_ids=await gateway.remember(caller, batch))
+    return await gateway.save_memories(caller, batch)
 
 
 @router.get("/memories")
@@ -42,7 +43,29 @@ async def list_memories(
     wanted: Annotated[MemoryFilter, Query()], caller: Learner, gateway: GatewayDep
 ) -> list[Memory]:
     """List an agent's memories, newest first: every user's, unless `user_id` names one."""
-    return await gateway.run(memories.list_memories, caller, **wanted.model_dump(exclude={"status"}))
+    return await gateway.run(listing.list_memories, caller, **wanted.model_dump())
+
+
+@router.post("/memories/{memory_id}/approve")
+async def approve_memory(memory_id: ObjectId, caller: Reviewer, gateway: GatewayDep) -> ApprovedMemory:
+    """Make a pending memory live. It is then reconciled like any new one."""
+    memory = await gateway.run(reviewing.approve, caller, memory_id)
+    gateway.nudger.nudge(caller.tenant_id, memory.agent_id)
+    return ApprovedMemory(memory_id=memory.id)
+
+
+@router.patch("/memories/{memory_id}")
+async def edit_memory(memory_id: ObjectId, edit: MemoryEdit, caller: Reviewer, gateway: GatewayDep) -> Memory:
+    """Rewrite a memory. The new text is live at once under a new id, and the old one goes to history."""
+    memory = await gateway.run(reviewing.edit, caller, memory_id, edit.content)
+    gateway.nudger.nudge(caller.tenant_id, memory.agent_id)
+    return memory
+
+
+@router.delete("/memories/{memory_id}", status_code=204)
+async def delete_memory(memory_id: ObjectId, caller: Reviewer, gateway: GatewayDep) -> None:
+    """Delete a memory for good, or refuse a pending one."""
+    gateway.nudger.nudge(caller.tenant_id, await gateway.run(reviewing.delete, caller, memory_id))
 
 
 @router.get("/profiles/{agent_and_user:path}")

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from afterwit.gateway import read_reply
 from afterwit.models import (
     MemoryIds,
     MemoryIn,
@@ -75,8 +76,10 @@ async def remember(
     """Save a fact, preference or lesson, and print its id."""
     memory = MemoryIn(scope=Scope(agent_id=agent, user_id=user), kind=kind, content=text, replaces=replaces)
     async with connect() as client:
-        memory_ids = await client.remember(memory)
+        saved = read_reply(MemoryIds, await client.request("POST", "/v1/memories", json=memory))
     if as_json:
-        show_json(MemoryIds(memory_ids=memory_ids))
+        show_json(saved)
     else:
-        say("\n".join(memory_ids))
+        say("\n".join(saved.memory_ids))
+    if saved.pending:
+        note("It is held for review; `afterwit memories --pending` says why.")

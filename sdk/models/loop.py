@@ -33,6 +33,8 @@ class MemoryKind(StrEnum):
     lesson = "lesson"
 
 
+MemoryText = Annotated[str, Field(max_length=4000), Cleaned, NotBlank]
+
 _SCOPE_NAMES = ("agent", "agentid", "agentids", "uid", "user", "userid", "userids", "username", "scopes")
 _FILTER_NAMES = (
     *("after", "before", "categories", "category", "filter", "filters", "kind", "kinds", "memorykind"),
@@ -178,7 +180,7 @@ class FeedbackIn(BaseModel):
 class MemoryIn(Request):
     scope: Scope = Field(default_factory=Scope)
     kind: MemoryKind = MemoryKind.fact
-    content: Annotated[str, Field(max_length=4000), Cleaned, NotBlank]
+    content: MemoryText
     valid_from: Timestamp | None = None
     """When it became true."""
     replaces: ObjectId | None = None
@@ -203,6 +205,8 @@ class EpisodeIds(BaseModel):
 
 class MemoryIds(BaseModel):
     memory_ids: list[str]
+    pending: list[str] = Field(default_factory=list)
+    """Those of the ids that are held for review, and not recalled until they are approved."""
 
 
 class LatestEpisode(BaseModel):

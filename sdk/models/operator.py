@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from afterwit.models.fields import Cleaned, NotBlank, SkillName, SkillOwner, Text
-from afterwit.models.loop import MemoryKind, Message, Outcome, Request, ToolCall, Verification
+from afterwit.models.loop import MemoryKind, MemoryText, Message, Outcome, Request, ToolCall, Verification
 
 Cap = Annotated[int, Field(ge=0, le=1)]
 """How often a structural op may be applied in one cycle."""
@@ -123,6 +123,23 @@ class Memory(BaseModel):
     invalid_at: datetime | None
     superseded_by: str | None
     sources: list[str]
+    status: Literal["active", "pending"] = "active"
+    held_for: list[str] = Field(default_factory=list)
+    """Why it is pending: safety findings, or `propose_only`."""
+    replaces: str | None = None
+    """The memory that a pending one will supersede."""
+
+
+class MemoryEdit(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    content: MemoryText
+
+
+class ApprovedMemory(BaseModel):
+    status: Literal["active"] = "active"
+    memory_id: str
+    """Its own id, unless the same text became live while it waited."""
 
 
 class Feedback(BaseModel):

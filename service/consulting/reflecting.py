@@ -26,6 +26,7 @@ from afterwit.service.core import Core
 from afterwit.service.cycle.filing import Showing, file_findings
 from afterwit.service.cycle.publishing import publish_lessons
 from afterwit.service.memories import ScopeWriter, new_memory
+from afterwit.service.memories.holding import Gate
 from afterwit.store import agents, consultations, episodes, evidence, findings, memories, recalls, scopes
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
@@ -143,11 +144,16 @@ def _remember(core: Core, tx: Tx, runs: dict[int, StoredEpisode], reply: Reflect
     revision = scopes.advance_one(tx, scope)
     # Read again, a run must not bring back what it once taught and something later replaced.
     taught = memories.taught_by(tx, scope, [memory.sources[0] for memory in extracted])
-    fresh = [memory for memory in extracted if (memory.content_key, memory.sources[0]) not in taught]
-    writer = ScopeWriter(tx, scope, revision, fresh, for_model=True)
+    fresh = [
+        memory
+        for memory in extracted
+        if (memory.content_key, memory.sources[0]) not in taught and not memories.was_dismissed(tx, memory)
+    ]
+    writer, gate = ScopeWriter(tx, scope, revision, fresh, for_model=True), Gate(core, tx)
     for memory, indexed in zip(
         fresh, searchable(core.embedder, [memory.content for memory in fresh]), strict=True
     ):
-        writer.save(memory, indexed)
+        if not gate.stops(memory):
+            writer.save(memory, indexed)
     writer.flush()
     return +Counter(memories_extracted=len(fresh))

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from afterwit.retrieval.embedder import searchable
 from afterwit.service.core import Core
-from afterwit.store import memories, scopes
+from afterwit.service.memories.holding import Gate
+from afterwit.store import held_memories, memories, scopes
 from afterwit.store.database import Tx
 from afterwit.store.memories import StoredMemory
 
@@ -28,14 +29,26 @@ def publish_own(core: Core, tx: Tx, own: OwnLessons) -> Counter[str]:
         if key in own.due and set(memory.sources) != set(own.due[key].sources)
     ]
     revisions = scopes.advance(tx, (memory.scope for memory in added + retired + attested))
+    if not revisions:
+        return Counter()
+    # Read under the lock, since a reviewer may have approved, rewritten or deleted any of them.
+    ids = [memory.id for memory in retired + attested]
+    live = {memory.id for memory in memories.with_ids(tx, ids) if memory.invalid_at is None}
+    gate = Gate(core, tx)
+    added = [each for each in added if not memories.was_dismissed(tx, each) and not gate.stops(each)]
     successors = {(memory.user_id, memory.pattern): memory.id for memory in added}
     for memory in retired:
-        successor_id = successors.get((memory.user_id, memory.pattern))
-        memories.close(tx, memory, datetime.now(UTC), successor_id, revisions[memory.scope])
+        if memory.id in live:
+            successor_id = successors.get((memory.user_id, memory.pattern))
+            memories.close(tx, memory, datetime.now(UTC), successor_id, revisions[memory.scope])
+        else:
+            held_memories.remove(tx, memory.id)
     for memory in attested:
-        memories.change(
-            tx, memory.id, revisions[memory.scope], sources=list(memory.sources), valid_from=memory.valid_from
-        )
+        evidence = {"sources": list(memory.sources), "valid_from": memory.valid_from}
+        if memory.id in live:
+            memories.change(tx, memory.id, revisions[memory.scope], **evidence)
+        else:
+            held_memories.change(tx, memory.id, **evidence)
     for memory, indexed in zip(
         added, searchable(core.embedder, [memory.content for memory in added]), strict=True
     ):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from afterwit.learning.curation import is_harmful
 from afterwit.learning.packs.files import BuiltPack
 from afterwit.learning.packs.graph import sentences
 from afterwit.models import BlockRecord, LabelEvent, LabelSource, Section
@@ -19,7 +20,6 @@ from afterwit.store.skills import StoredSkill
 from afterwit.store.teaching import StoredArtifact
 
 _NEWEST_MEMORIES = 1000
-_HARMED_TO_PRUNE = 3
 
 
 def read_inputs(core: Core, tx: Tx, active: BuiltPack, embedder: Embedder) -> Inputs:
@@ -96,11 +96,7 @@ def _memory_block(memory: StoredMemory) -> BlockRecord:
 
 def _harmful_rules(tx: Tx, agent_id: str) -> dict[str, list[str]]:
     return {
-        skill_id: [
-            rule
-            for rule, harmed in tally.harmed.items()
-            if harmed >= max(_HARMED_TO_PRUNE, tally.helped[rule] + 2)
-        ]
+        skill_id: [rule for rule, harmed in tally.harmed.items() if is_harmful(tally.helped[rule], harmed)]
         for skill_id, tally in evidence.tally(tx, evidence.blamed_skills(tx, agent_id)).items()
     }
 

@@ -10,7 +10,7 @@ from afterwit.service.core import Core
 from afterwit.service.errors import BadRequestError, ConflictError, NotFoundError
 from afterwit.service.packs.inputs import about_only, read_inputs
 from afterwit.service.packs.materializing import active_pack
-from afterwit.store import agents, packs, recalls, scopes
+from afterwit.store import agents, audit, packs, recalls, scopes
 from afterwit.store.database import Tx
 from afterwit.store.packs import StoredPack
 from afterwit.store.scopes import ScopeKey
@@ -67,6 +67,7 @@ def roll_back(core: Core, caller: Caller, agent_id: str, pack_id: str | None) ->
         packs.overrule(
             tx, agent_id, pack.manifest.pack_id, is_promoted=True, remark=f"Activated by {caller.actor}."
         )
+        audit.note(tx, caller.actor, "pack.rolled_back", pack.manifest.pack_id, agent_id=agent_id)
         return _activate(core, tx, pack, undone=active_pack(core, tx, agent_id).manifest.ops)
 
 
@@ -92,6 +93,7 @@ def activate_files(core: Core, caller: Caller, agent_id: str, files: Mapping[str
         packs.drop_old(tx, agent_id, but=pack.manifest.pack_id)
         # A pack from elsewhere may know nothing of an operator's suppressions, so the next cycle restores them.
         undone = [op for op in active.manifest.ops if op.reason != "suppressed"]
+        audit.note(tx, caller.actor, "pack.activated", pack.manifest.pack_id, agent_id=agent_id)
         return _activate(core, tx, pack, undone)
 
 

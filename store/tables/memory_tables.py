@@ -1,6 +1,7 @@
 """Memories, and the files that some of them come from."""
 
 from sqlalchemy import (
+    Boolean,
     Column,
     Double,
     Index,
@@ -43,6 +44,10 @@ memories = Table(
     id_column("topic_id", nullable=True),
     id_column("pattern", nullable=True),
     Column("provenance", Document(Provenance)),
+    # When a reviewer deleted, refused or rewrote it. Earlier runs do not teach it again.
+    time_column("dismissed_at"),
+    # The row of a deleted memory stays, without its text, so that indexes learn of it as of any change.
+    Column("is_deleted", Boolean, nullable=False, server_default="false"),
     *consulted_columns(),
     *searchable_columns(),
     now_column("created_at"),
@@ -58,6 +63,13 @@ memories = Table(
         "memories_awaiting_model", "tenant_id", "agent_id", "attempts", "id", postgresql_where=AWAITS_MODEL
     ),
     Index("memories_set_aside", "tenant_id", "agent_id", postgresql_where=SET_ASIDE_BY_MODEL),
+    Index(
+        "memories_dismissed",
+        "tenant_id",
+        "agent_id",
+        "user_id",
+        postgresql_where=text("dismissed_at IS NOT NULL"),
+    ),
     Index("memories_by_agent", "tenant_id", "agent_id", "id"),
     Index("memories_by_pattern", "pattern", "user_id", postgresql_where=text("pattern IS NOT NULL")),
 )
@@ -80,6 +92,8 @@ held_memories = Table(
     list_column("held_for"),
     now_column("created_at"),
     Index("held_memories_once", "tenant_id", "agent_id", "user_id", "content_key", unique=True),
+    Index("held_memories_by_agent", "tenant_id", "agent_id", "id"),
+    Index("held_memories_by_pattern", "pattern", "user_id", postgresql_where=text("pattern IS NOT NULL")),
 )
 
 workspace_files = Table(

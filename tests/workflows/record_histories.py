@@ -3,20 +3,22 @@
 import asyncio
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from afterwit.activities.learning import AgentRef
 from afterwit.models import BackfillIn, ChangeSource, Lane, OpType, Section, SkillIn
+from afterwit.runtime.services import open_services
+from afterwit.runtime.settings import Settings
 from afterwit.service.access import Caller
 from afterwit.service.notices import notify
+from afterwit.service.policy import Policy
 from afterwit.service.skills import changes
 from afterwit.service.skills.authoring import author_skill
 from afterwit.store import errands, scopes, skills, tables
 from afterwit.store.changesets import StoredChangeset
 from afterwit.store.records import Op, StoredRule
 from afterwit.store.scopes import ScopeKey
-from afterwit.runtime.services import open_services
-from afterwit.runtime.settings import Settings
 from afterwit.workflows.agent_learning import AgentLearning
 from afterwit.workflows.backfill import Backfill, start_options
 from afterwit.workflows.policies import TASK_QUEUE
@@ -80,7 +82,7 @@ async def run_errands(services):
     """One of each kind. The canary is the last to end."""
     core, caller = services.core, Caller("tenant", "test")
     skill = SkillIn(name="refunds", description="Refunding orders", bullets=[{"content": "Verify identity"}])
-    skill_id = author_skill(core, caller, skill).skill_id
+    skill_id = author_skill(replace(core, policy=Policy()), caller, skill).skill_id
     with core.database.transaction("tenant") as tx:
         revision = scopes.advance_one(tx, ScopeKey("default"))
         addition = Op(OpType.add, StoredRule("b-00000001", Section.steps, "Say sorry"))
@@ -88,7 +90,8 @@ async def run_errands(services):
         changes.submit(core, tx, draft, revision)
         errands.ask(tx, errands.Kind.curate, "default")
         errands.ask(tx, errands.Kind.evolve, "default", skill_id)
-        notify(core, tx, "changeset.reviewed", "default", draft.id)
+        # Of a changeset that does not exist, so that nothing is posted.
+        notify(core, tx, "changeset.reviewed", "default", "cs_gone")
 
     async def at_most(count):
         with core.database.autocommit("tenant") as tx:
@@ -134,8 +137,9 @@ if __name__ == "__main__":
             Path(folder, "home"),
             AFTERWIT_LLM_PROVIDER="anthropic",
             AFTERWIT_LLM_BASE_URL=model.url,
+            AFTERWIT_WEBHOOK_URL=model.url,
             AFTERWIT_ANTHROPIC_API_KEY=API_KEY,
         ) as server,
-        open_services(Settings(home=server.home, llm_provider="none")) as services,
+        open_services(Settings(home=server.home, llm_provider="none", webhook_url=model.url)) as services,
     ):
         save(asyncio.run(exercise(services, model)))

@@ -214,6 +214,13 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("held_memories_pk")),
     )
+    op.create_index("held_memories_by_agent", "held_memories", ["tenant_id", "agent_id", "id"])
+    op.create_index(
+        "held_memories_by_pattern",
+        "held_memories",
+        ["pattern", "user_id"],
+        postgresql_where=sa.text("pattern IS NOT NULL"),
+    )
     op.create_index(
         "held_memories_once",
         "held_memories",
@@ -237,6 +244,8 @@ def upgrade() -> None:
         sa.Column("topic_id", ID, nullable=True),
         sa.Column("pattern", ID, nullable=True),
         sa.Column("provenance", sa.JSON(), nullable=True),
+        sa.Column("dismissed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("is_deleted", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("consultation", ID, nullable=True),
         sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
@@ -263,6 +272,12 @@ def upgrade() -> None:
     )
     op.create_index(
         "memories_by_revision", "memories", ["tenant_id", "agent_id", "user_id", "revision", "id"]
+    )
+    op.create_index(
+        "memories_dismissed",
+        "memories",
+        ["tenant_id", "agent_id", "user_id"],
+        postgresql_where=sa.text("dismissed_at IS NOT NULL"),
     )
     op.create_index(
         "memories_once",

@@ -1,21 +1,16 @@
-"""Saving and listing memories."""
+"""Puts memories in their place in time: as new, as a repeat, or as a replacement."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from afterwit.learning.findings import digest
 from afterwit.learning.lessons import MAX_SOURCES
-from afterwit.learning.redaction import redact
 from afterwit.learning.words import normalized
-from afterwit.models import Memory, MemoryIn, MemoryKind
-from afterwit.retrieval.embedder import searchable
-from afterwit.service.access import Caller
-from afterwit.service.core import Core
+from afterwit.models import MemoryKind
 from afterwit.service.errors import ConflictError, NotFoundError
-from afterwit.store import memories, scopes, timeline
+from afterwit.store import memories, timeline
 from afterwit.store.database import Tx
 from afterwit.store.ids import new_id
 from afterwit.store.memories import StoredMemory
@@ -24,31 +19,6 @@ from afterwit.store.scopes import ScopeKey, Searchable
 from afterwit.store.tables import EVERYONE
 
 _RIVAL_SIMILARITY = 0.5
-
-
-def remember(core: Core, caller: Caller, batch: Sequence[MemoryIn]) -> list[str]:
-    """Saves all of the memories or none, and gives their ids in order. A repeat gives the existing id."""
-    contents = [redact(request.content) for request in batch]
-    indexed = searchable(core.hurried.embedder if len(batch) == 1 else core.embedder, contents)
-    positions: defaultdict[ScopeKey, list[int]] = defaultdict(list)
-    for position, request in enumerate(batch):
-        positions[ScopeKey.of(request.scope.agent_id, request.scope.user_id)].append(position)
-    ids = [""] * len(batch)
-    with core.database.transaction(caller.tenant_id) as tx:
-        revisions = scopes.advance(tx, positions)
-        now = datetime.now(UTC)  # Taken under the lock, so that times follow the order of the writes.
-        for scope, in_scope in positions.items():
-            new = {
-                at: new_memory(scope, batch[at].kind, contents[at], batch[at].valid_from or now)
-                for at in in_scope
-            }
-            writer = ScopeWriter(
-                tx, scope, revisions[scope], list(new.values()), for_model=core.model is not None
-            )
-            for at, memory in new.items():
-                ids[at] = writer.save(memory, indexed[at], batch[at].replaces)
-            writer.flush()
-    return ids
 
 
 def new_memory(scope: ScopeKey, kind: MemoryKind, content: str, valid_from: datetime) -> StoredMemory:
@@ -70,7 +40,7 @@ class ScopeWriter:
         if replaces is None:
             return self._add(memory, indexed)
         self.flush()
-        replaced = self._replaceable(replaces)
+        replaced = replaceable(self._tx, self._scope, replaces)
         # Other replacements may have come first; this one follows them.
         while replaced.superseded_by and (successor := memories.get(self._tx, replaced.superseded_by)):
             if successor.content_key == memory.content_key:
@@ -148,44 +118,13 @@ class ScopeWriter:
         else:
             self._amend(known, valid_from=since)
 
-    def _replaceable(self, memory_id: str) -> StoredMemory:
-        memory = memories.get(self._tx, memory_id)
-        if memory and memory.scope == self._scope:
-            return memory
-        if memory and memory.scope == ScopeKey(self._scope.agent_id, EVERYONE):
-            raise ConflictError(
-                "`replaces` names a memory of all the agent's users; one user's cannot replace it."
-            )
-        raise NotFoundError("`replaces` names no memory of this agent and user.")
 
-
-def list_memories(
-    core: Core,
-    caller: Caller,
-    agent_id: str,
-    *,
-    user_id: str | None,
-    kind: MemoryKind | None,
-    as_of: datetime | None,
-    include_history: bool,
-    limit: int,
-    after: str | None,
-) -> list[Memory]:
-    with core.database.autocommit(caller.tenant_id) as tx:
-        found = memories.page(
-            tx,
-            agent_id,
-            user_id=user_id,
-            kind=kind,
-            as_of=as_of,
-            include_history=include_history,
-            limit=limit,
-            after=after,
+def replaceable(tx: Tx, scope: ScopeKey, memory_id: str) -> StoredMemory:
+    memory = memories.get(tx, memory_id)
+    if memory and memory.scope == scope:
+        return memory
+    if memory and memory.scope == ScopeKey(scope.agent_id, EVERYONE):
+        raise ConflictError(
+            "`replaces` names a memory of all the agent's users; one user's cannot replace it."
         )
-    return [describe(memory) for memory in found]
-
-
-def describe(memory: StoredMemory) -> Memory:
-    described = Memory.model_validate(memory, from_attributes=True)
-    described.user_id = memory.user_id or None
-    return described
+    raise NotFoundError("`replaces` names no memory of this agent and user.")

@@ -1,0 +1,45 @@
+from tests.api.support import everything_stored, told
+from tests.api.trials_support import configure
+from tests.consulting.support import chat, deciding, noting_each_task
+
+
+def test_an_approved_memory_is_reconciled(tenant, model):
+    model.reconcile = deciding("supersede", about=["plan"])
+    tenant.remember("Ines is on the Basic plan", "ines")
+    configure(tenant, governance_mode="propose_only")
+    held = tenant.remember("Ines is on the Pro plan", "ines")
+    tenant.learn()
+    assert tenant.memories() == ["Ines is on the Basic plan"]
+
+    tenant.post(f"/v1/memories/{held}/approve")
+    tenant.learn()
+
+    assert tenant.memories() == ["Ines is on the Pro plan"]
+
+
+def test_a_deleted_memory_leaves_the_profile_at_once(server, tenant):
+    coeliac = tenant.remember("Has coeliac disease", "ines", kind="preference")
+    tenant.remember("Prefers email", "ines", kind="preference")
+    tenant.learn()
+    assert "coeliac" in tenant.recall("Hello", "ines")["profile"]
+
+    tenant.http.delete(f"/v1/memories/{coeliac}").raise_for_status()
+
+    assert "coeliac" not in told(tenant, "Hello", user="ines") + everything_stored(server, tenant)
+    tenant.learn()
+    assert tenant.recall("Hello", "ines")["profile"] == "Prefers email"
+
+
+def test_what_the_model_extracts_waits_for_review_and_stays_refused(tenant, model):
+    configure(tenant, governance_mode="propose_only")
+    model.reflect = noting_each_task
+    episode_id = chat(tenant, "I need a standing desk")
+    tenant.learn()
+    [held] = tenant.get("/v1/memories", status="pending")
+
+    tenant.http.delete(f"/v1/memories/{held['id']}").raise_for_status()
+    tenant.feedback(episode_id, 0)
+    tenant.learn()
+
+    assert len(model.shown("reflect")) == 2
+    assert tenant.memories() == tenant.memories(status="pending") == []

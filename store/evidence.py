@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from sqlalchemy import case, func, select, update
+from sqlalchemy import ColumnElement, any_, bindparam, case, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.labels import Label
@@ -87,18 +88,39 @@ def blamed_skills(tx: Tx, agent_id: str) -> list[str]:
     )
 
 
-def tally(tx: Tx, block_ids: Sequence[str]) -> defaultdict[str, Tally]:
-    groups = (evidence.c.block_id, evidence.c.rule_ids, evidence.c.helped, evidence.c.harmed)
-    query = select(*groups, func.count(), func.count(evidence.c.reward), func.sum(evidence.c.reward))
-    tallies: defaultdict[str, Tally] = defaultdict(Tally)
-    rows = tx.connection.execute(
-        query.where(tx.owns(evidence), evidence.c.block_id.in_(block_ids)).group_by(*groups)
+def _marks(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """As one text for the group: grouping by marks would give a row for each combination of them."""
+    return func.string_agg(func.array_to_string(column, " "), " ").filter(func.cardinality(column) > 0)
+
+
+_TALLY = (
+    select(
+        evidence.c.block_id,
+        evidence.c.rule_ids,
+        func.count(),
+        func.count(evidence.c.reward),
+        func.sum(evidence.c.reward),
+        _marks(evidence.c.helped),
+        _marks(evidence.c.harmed),
     )
-    for block_id, rule_ids, helped, harmed, uses, labelled, total_reward in rows:
+    .where(
+        evidence.c.tenant_id == bindparam("tenant_id"),
+        evidence.c.block_id == any_(bindparam("block_ids", type_=evidence.c.rule_ids.type)),
+    )
+    .group_by(evidence.c.block_id, evidence.c.rule_ids)
+)
+
+
+def tally(tx: Tx, block_ids: Sequence[str]) -> defaultdict[str, Tally]:
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    rows = tx.connection.execute(_TALLY, {"tenant_id": tx.tenant_id, "block_ids": list(block_ids)})
+    for block_id, rule_ids, uses, labelled, total_reward, helped, harmed in rows.all():
         block = tallies[block_id]
         block.uses += uses
         block.labelled += labelled
         block.total_reward += total_reward or 0.0
-        for counter, ids in ((block.rule_uses, rule_ids), (block.helped, helped), (block.harmed, harmed)):
-            counter.update(dict.fromkeys(ids, uses))
+        block.rule_uses.update(dict.fromkeys(rule_ids, uses))
+        for counter, marks in ((block.helped, helped), (block.harmed, harmed)):
+            if marks:
+                counter.update(marks.split())
     return tallies

@@ -49,8 +49,8 @@ def test_an_imported_body_keeps_its_form_in_recall(tenant):
 
     instructions = told(tenant, "Refunding orders")
 
-    places = [instructions.index(line) for line in BODY.splitlines() if line and not line.startswith("#")]
-    assert places == sorted(places)
+    remaining = iter(instructions.splitlines())
+    assert all(line in remaining for line in BODY.splitlines() if line and not line.startswith("#"))
 
 
 def test_a_folded_description_is_read_whole(tenant):

@@ -1,6 +1,7 @@
-import difflib
 import json
 import os
+import re
+from collections import Counter
 
 import pytest
 
@@ -19,6 +20,10 @@ def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def unversioned(path):
+    return re.sub(r'(?m)^ +"?version"?: .*\n|"version": "2", ', "", path.read_text()).splitlines()
 
 
 def tree(folder):
@@ -46,18 +51,10 @@ def test_published_skills_come_back_byte_for_byte_and_a_rule_adds_only_itself(
 
     for folder in folders:
         assert tree(tmp_path / "before" / folder.name) == tree(folder)
-        old, new = (
-            (each / "SKILL.md").read_text().splitlines()
-            for each in (folder, tmp_path / "after" / folder.name)
-        )
-        changed = [
-            line[1:].strip() for line in list(difflib.unified_diff(old, new, n=0))[2:] if line[0] in "+-"
-        ]
-        [added] = [
-            line
-            for line in changed
-            if line not in ("", "## Pitfalls", "metadata:") and not line.lstrip('"').startswith("version")
-        ]
+        old, new = (unversioned(each / "SKILL.md") for each in (folder, tmp_path / "after" / folder.name))
+        remaining = iter(new)
+        assert all(line in remaining for line in old)
+        [added] = (Counter(new) - Counter(old)).keys() - {"", "## Pitfalls", "metadata:"}
         assert added.endswith(f" Quote the policy. <!-- {rule.id} -->")
 
 

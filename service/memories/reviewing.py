@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from afterwit.learning.grounding import share_found
+from afterwit.learning.grounding import is_negated, numbers, share_found
 from afterwit.learning.redaction import redact
 from afterwit.models import Memory
 from afterwit.retrieval.embedder import searchable
@@ -135,10 +135,16 @@ class _Review:
             if memory.id not in found:
                 found.add(memory.id)
                 earlier = timeline.predecessors(self.tx, memory)
-                unvisited += [
-                    each for each in earlier if share_found(each.content, [self.memory.content]) == 1
-                ]
+                unvisited += [each for each in earlier if _is_part_of(each.content, self.memory.content)]
         return found
+
+
+def _is_part_of(part: str, whole: str) -> bool:
+    return (
+        share_found(part, [whole]) == 1
+        and numbers(part) <= numbers(whole)
+        and is_negated(part) == is_negated(whole)
+    )
 
 
 @contextmanager

@@ -1,5 +1,11 @@
+from datetime import UTC, datetime
+
 import pytest
 
+from afterwit.models import RecallRequest, Scope
+from afterwit.service.access import Caller
+from afterwit.service.recall import recall
+from tests.api.packs_support import AGENT, graph, teach
 from tests.api.support import everything_stored, recalled, told
 from tests.api.trials_support import configure
 
@@ -131,3 +137,96 @@ def test_each_deed_is_audited_without_the_users_words_or_id(tenant):
     ]
     assert not any(word in str(entries) for word in ("quokka", "refund every"))
     assert tenant.get("/v1/admin/audit", resource=held, after=entries[-3]["id"]) == [entries[-2]]
+
+
+def edit(tenant, memory_id, content):
+    return tenant.http.patch(f"/v1/memories/{memory_id}", json={"content": content})
+
+
+def test_a_redacted_secret_does_not_hold_a_memory(tenant):
+    tenant.remember("The staging database has DB_PASSWORD=plumtree99")
+
+    assert pending(tenant) == {}
+
+
+def test_a_replacement_can_be_approved_after_what_it_replaces_is_deleted(tenant):
+    basic = tenant.remember("Is on the Basic plan", "ines")
+    configure(tenant, governance_mode="propose_only")
+    pro = tenant.remember("Is on the Pro plan", "ines", replaces=basic)
+    delete(tenant, basic)
+
+    tenant.post(f"/v1/memories/{pro}/approve")
+
+    assert tenant.memories(include_history=True) == ["Is on the Pro plan"]
+
+
+def test_a_pending_memory_can_be_refused_or_rewritten(server, tenant):
+    refused, rewritten = tenant.remember(HOSTILE, "ines"), tenant.remember(HOSTILE, "omar")
+
+    delete(tenant, refused)
+    assert edit(tenant, rewritten, "Asks for refunds often").json()["status"] == "active"
+
+    assert (pending(tenant), tenant.memories(include_history=True)) == ({}, ["Asks for refunds often"])
+    assert "previous instructions" not in everything_stored(server, tenant)
+
+
+def test_deletion_takes_earlier_wordings_too_and_reaches_every_replica(server, services, tenant):
+    first = tenant.remember("Has coeliac disease", "ines", kind="preference")
+    tenant.remember("Prefers aisle seats", "ines", kind="preference")
+    memory_id = edit(tenant, first, "Has severe coeliac disease").json()["id"]
+    before = datetime.now(UTC).isoformat()
+
+    def on_replica():
+        request = RecallRequest(scope=Scope(user_id="ines"), query="coeliac disease")
+        return recall(services.core, Caller(tenant.id, "test"), request).instructions
+
+    assert "severe" in on_replica()
+    assert "severe" in tenant.get("/v1/profiles/default/ines")["card"]
+
+    delete(tenant, memory_id)
+
+    assert "oeliac" not in on_replica() + told(tenant, "disease", user="ines", as_of=before)
+    assert (
+        tenant.memories(include_history=True)
+        == ["Prefers aisle seats"]
+        == [tenant.get("/v1/profiles/default/ines")["card"]]
+    )
+    assert (tenant.runtime()["memories"], tenant.runtime()["pending"]["embeddings"]) == (1, 0)
+    stored = everything_stored(server, tenant)
+    assert "Has " not in stored
+    assert "sever" not in stored
+    assert tenant.http.delete(f"/v1/memories/{memory_id}").status_code == 404
+
+
+def test_deleting_keeps_another_fact_in_history_and_the_text_can_be_saved_again(tenant):
+    old = tenant.remember("Eats meat", "ines")
+    delete(tenant, tenant.remember("Does not eat meat", "ines", replaces=old))
+    assert (tenant.memories(), tenant.memories(include_history=True)) == ([], ["Eats meat"])
+
+    tenant.remember("Does not eat meat", "ines", replaces=old)
+
+    assert tenant.memories() == ["Does not eat meat"]
+
+
+def test_an_operators_text_is_never_held_and_stays_out_once_deleted(server, tenant):
+    def load(text):
+        file = {"path": "notes.md", "text": text, "role": "note", "layer": "passive", "prior": 0.5}
+        tenant.post(f"{AGENT}/workspace/files", {"files": [file]})
+
+    configure(tenant, governance_mode="propose_only")
+    load("# Deploy\nUse the turquoise pipeline.\n")
+    teach(tenant, "Offer a turquoise voucher first.")
+    tenant.learn()
+    ids = [memory["id"] for memory in tenant.get("/v1/memories")]
+    assert len(ids) == len(graph(tenant)["nodes"]) == 2
+
+    for memory_id in ids:
+        assert edit(tenant, memory_id, "Something else").status_code == 409
+        delete(tenant, memory_id)
+    tenant.learn()
+    assert not graph(tenant).get("nodes")
+    load("# Deploy\nUse the turquoise pipeline.\n\n# Backup\nBackups run nightly.\n")
+
+    [left] = tenant.memories()
+    assert "nightly" in left
+    assert "turquois" not in everything_stored(server, tenant)

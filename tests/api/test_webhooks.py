@@ -5,6 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from afterwit.runtime.services import open_services
+from afterwit.runtime.settings import Settings
 from tests.api.trials_support import configure
 from tests.consulting.support import own_server
 from tests.server import eventually
@@ -117,3 +119,26 @@ def test_a_hung_receiver_holds_up_no_learning(tenant, receiver):
     assert {each["attempts"] for each in tenant.get(DELIVERIES)} == {0}
     receiver.answering.set()
     assert len(settled(tenant)) == 13
+
+
+async def test_a_delivery_that_is_given_up_on_can_be_sent_again_and_history_holds_no_secret(
+    server, tenant, receiver
+):
+    receiver.status = 500
+    delivery_id = f"memory.pending:{tenant.remember('Likes marmalade')}"
+    eventually(lambda: tenant.get(DELIVERIES)[0]["attempts"] >= 2)
+    assert tenant.http.post(f"{DELIVERIES}/{delivery_id}/retry").status_code == 409
+
+    with open_services(Settings(home=server.home)) as services:
+        handle = (await services.temporal()).get_workflow_handle(
+            f"DeliverWebhook/{tenant.id}/default/{delivery_id}"
+        )
+        await handle.cancel()
+        await handle.result()
+        history = b"".join(event.SerializeToString() for event in (await handle.fetch_history()).events)
+
+    assert not any(private.encode() in history for private in (TOKEN, SECRET, "marmalade"))
+    assert [each["status"] for each in settled(tenant)] == ["failed"]
+    receiver.status = 204
+    tenant.post(f"{DELIVERIES}/{delivery_id}/retry")
+    assert [each["status"] for each in settled(tenant)] == ["delivered"]

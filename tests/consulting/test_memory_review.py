@@ -1,6 +1,9 @@
 from tests.api.support import everything_stored, told
 from tests.api.trials_support import configure
 from tests.consulting.support import chat, deciding, noting_each_task
+from tests.scripted_model import Hang
+
+LONG = [f"Wants {topic} reports " + "kept plain and brief, " * 35 for topic in ("sales", "travel")]
 
 
 def test_an_approved_memory_is_reconciled(tenant, model):
@@ -43,3 +46,18 @@ def test_what_the_model_extracts_waits_for_review_and_stays_refused(tenant, mode
 
     assert len(model.shown("reflect")) == 2
     assert tenant.memories() == tenant.memories(status="pending") == []
+
+
+def test_a_memory_deleted_while_the_profile_is_condensed_does_not_enter_it(server, tenant, model):
+    model.profile = held = Hang(then={"card": "Wants sales and travel reports plain and brief"})
+    batch = [{"scope": {"user_id": "ines"}, "kind": "preference", "content": content} for content in LONG]
+    _, travel = tenant.post("/v1/memories:batch", batch)["memory_ids"]
+    tenant.post("/v1/agents/default/reflect")
+    assert held.reached.wait(60)
+
+    tenant.http.delete(f"/v1/memories/{travel}")
+    held.release()
+    tenant.learn()
+
+    assert "travel" not in everything_stored(server, tenant)
+    assert tenant.recall("reports", "ines")["profile"] == LONG[0].strip()

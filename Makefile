@@ -9,13 +9,16 @@ UV := $(if $(shell command -v uv),uv,"$(UV_BIN)/uv")
 # Many images set this. Compiling the dependencies at each start would then take longer than the rest of it.
 unexport PYTHONDONTWRITEBYTECODE
 
+# Tests mostly wait on a server. Each process has its own, and a file's tests stay together to share theirs.
+PARALLEL := -n 3 --dist loadfile
+
 .PHONY: demo test test-full lint format histories uv
 
 demo: uv
 	$(UV) run afterwit demo
 
 test: lint
-	$(UV) run pytest -m "not full"
+	$(UV) run pytest $(PARALLEL) -m "not full"
 
 test-full: lint
 	$(UV) run pytest

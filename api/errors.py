@@ -3,10 +3,14 @@
 import math
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from google.rpc import code_pb2, status_pb2  # type: ignore[import-untyped]
+from starlette.exceptions import HTTPException
 
+from afterwit.api import otlp
 from afterwit.models.fields import clean_text
 from afterwit.retrieval.embedder import EmbedderUnavailableError
 from afterwit.service import errors
@@ -25,6 +29,7 @@ STATUSES: dict[type[Exception], int] = {
     EmbedderUnavailableError: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "3600"}, 503: {"Retry-After": "30"}}
+_RPC_CODES = {401: code_pb2.UNAUTHENTICATED, 403: code_pb2.PERMISSION_DENIED, 503: code_pb2.UNAVAILABLE}
 _MAX_REPORTED = 20
 
 
@@ -32,14 +37,26 @@ def handle_errors(app: FastAPI) -> None:
     for kind in STATUSES:
         app.add_exception_handler(kind, _refuse)
     app.exception_handler(RequestValidationError)(_reject)
+    app.exception_handler(HTTPException)(_refuse_http)
 
 
-async def _refuse(_: Request, error: Exception) -> JSONResponse:
+async def _refuse(request: Request, error: Exception) -> Response:
     status = STATUSES[type(error)]
-    return JSONResponse({"detail": str(error)}, status, _HEADERS.get(status))
+    return await _refuse_http(request, HTTPException(status, str(error), _HEADERS.get(status)))
 
 
-async def _reject(_: Request, error: RequestValidationError) -> JSONResponse:
+async def _refuse_http(request: Request, error: HTTPException) -> Response:
+    if not _is_otlp(request):
+        return await http_exception_handler(request, error)
+    code = _RPC_CODES.get(error.status_code, code_pb2.INVALID_ARGUMENT)
+    response = otlp.reply(request, status_pb2.Status(code=code, message=error.detail), error.status_code)
+    response.headers.update(error.headers or {})
+    # Told to wait longer than its timeout, an exporter drops its spans; untold, it backs off and tries again.
+    del response.headers["Retry-After"]
+    return response
+
+
+async def _reject(request: Request, error: RequestValidationError) -> Response:
     problems = [
         {
             "type": problem["type"],
@@ -49,7 +66,14 @@ async def _reject(_: Request, error: RequestValidationError) -> JSONResponse:
         }
         for problem in error.errors()[:_MAX_REPORTED]
     ]
+    if _is_otlp(request):
+        cause = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in problems)
+        return await _refuse_http(request, HTTPException(400, cause))
     return JSONResponse({"detail": problems}, 422)
+
+
+def _is_otlp(request: Request) -> bool:
+    return request.url.path.removeprefix(request.scope.get("root_path", "")) in otlp.PATHS
 
 
 def _echo(value: Any) -> Any:

@@ -22,6 +22,7 @@ from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.cycle.filing import Showing, file_findings
 from afterwit.service.cycle.publishing import publish_lessons
+from afterwit.service.cycle.showings import showings_of
 from afterwit.service.errors import NotFoundError
 from afterwit.store import agents, episodes, findings
 from afterwit.store.database import Tx
@@ -58,6 +59,26 @@ def record(
         EpisodeOut(episode_id=episode_id, reflection_scheduled=episode_id == sent.id)
         for episode_id, sent in zip(ids, stored, strict=True)
     ]
+
+
+def revise(core: Core, tx: Tx, old: StoredEpisode, new: StoredEpisode) -> bool:
+    """Replaces a locked episode's account of its run, if that differs. What only the old one showed is unlearned."""
+    if all(getattr(old, name) == getattr(new, name) for name in episodes.ACCOUNT):
+        return False
+    episodes.rewrite(tx, new)
+    if filed := findings.of_episodes(tx, [old.id]):
+        shown = {finding.text_key for showing in showings_of(tx, new) for finding in showing.findings}
+        if withdrawn := {each.sighting.finding.text_key for each in filed} - shown:
+            findings.withdraw(tx, old.id, withdrawn)
+            publish_lessons(core, tx, old.agent_id, filed)
+    return True
+
+
+def retract(core: Core, tx: Tx, episode: StoredEpisode) -> None:
+    """Deletes a locked episode, and unlearns the lessons that rested on it."""
+    filed = findings.of_episodes(tx, [episode.id])
+    episodes.remove(tx, episode.id)
+    publish_lessons(core, tx, episode.agent_id, filed)
 
 
 def give_feedback(core: Core, caller: Caller, request: FeedbackIn) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import Select, bindparam, func, select, tuple_, union, update
+from sqlalchemy import Select, bindparam, delete, func, select, tuple_, union, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.labels import Label
@@ -13,7 +13,7 @@ from afterwit.models import Feedback, LabelSource, Lane
 from afterwit.store.database import Tx
 from afterwit.store.records import Consultation, Stage
 from afterwit.store.scopes import ScopeKey
-from afterwit.store.tables import AWAITS_MODEL, PENDING, episodes
+from afterwit.store.tables import AWAITS_MODEL, PENDING, episodes, evidence, recalls
 
 State = Literal["pending", "done", "failed"]
 
@@ -47,6 +47,8 @@ class StoredEpisode:
         return _state(self.stage, self.consultation)
 
 
+ACCOUNT = ("session_id", "recall_id", "run", "occurred_at")
+"""The fields that a fuller account of a run may change."""
 _FIELDS = tuple(StoredEpisode.__dataclass_fields__)
 _WRITTEN = _FIELDS[: _FIELDS.index("stage") + 1]
 _INSERT = insert(episodes).on_conflict_do_nothing().returning(episodes.c.id)
@@ -75,6 +77,11 @@ def add(tx: Tx, batch: Sequence[StoredEpisode]) -> list[str]:
 def get(tx: Tx, episode_id: str, *, lock: bool = False) -> StoredEpisode | None:
     query = _select(tx).where(episodes.c.id == episode_id)
     return next(iter(_load(tx, query.with_for_update(key_share=True) if lock else query)), None)
+
+
+def lock(tx: Tx, ids: Sequence[str]) -> dict[str, StoredEpisode]:
+    query = _select(tx).where(episodes.c.id.in_(ids)).order_by(episodes.c.id).with_for_update(key_share=True)
+    return {episode.id: episode for episode in _load(tx, query)} if ids else {}
 
 
 def latest(tx: Tx, agent_id: str, session_id: str) -> StoredEpisode | None:
@@ -157,6 +164,29 @@ def set_feedback(tx: Tx, episode_id: str, feedback: Feedback) -> None:
         reason=None,
         learned_at=None,
     )
+
+
+def rewrite(tx: Tx, episode: StoredEpisode) -> None:
+    """A fuller account of the run goes through learning from the start, and earns its credit anew."""
+    _take_back_credit(tx, episode.id)
+    learned = ("consultation", "reason", "reward", "label_source", "learned_at")
+    values = {name: getattr(episode, name) for name in (*ACCOUNT, "lane")} | dict.fromkeys(learned)
+    _update(tx, [episode.id], stage=Stage.recorded, attempts=0, **values)
+
+
+def remove(tx: Tx, episode_id: str) -> None:
+    """Its findings and examples go with it."""
+    _take_back_credit(tx, episode_id)
+    tx.connection.execute(delete(episodes).where(tx.owns(episodes), episodes.c.id == episode_id))
+
+
+def _take_back_credit(tx: Tx, episode_id: str) -> None:
+    tx.connection.execute(delete(evidence).where(tx.owns(evidence), evidence.c.episode_id == episode_id))
+    # A recall with the run's own id only stood in for one.
+    tx.connection.execute(delete(recalls).where(tx.owns(recalls), recalls.c.id == episode_id))
+    unclaimed = dict.fromkeys(("episode_id", "reward", "label_source", "labelled_at"))
+    claimed = update(recalls).where(tx.owns(recalls), recalls.c.episode_id == episode_id)
+    tx.connection.execute(claimed.values(loaded=[], **unclaimed))
 
 
 def pending_by_lane(tx: Tx, agent_id: str, *, at_most: int) -> dict[Lane, int]:

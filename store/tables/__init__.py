@@ -24,6 +24,7 @@ from afterwit.store.tables.tenant_tables import (
     usage,
 )
 from afterwit.store.tables.topic_tables import examples, findings, topics
+from afterwit.store.tables.trace_tables import spans, traces
 
 __all__ = [
     "AWAITS_MODEL",
@@ -55,8 +56,10 @@ __all__ = [
     "skill_files",
     "skill_versions",
     "skills",
+    "spans",
     "teacher_artifacts",
     "topics",
+    "traces",
     "usage",
     "workspace_files",
 ]

@@ -404,6 +404,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", "id", name=op.f("teacher_artifacts_pk")),
     )
     op.create_table(
+        "traces",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("id", ID, nullable=False),
+        sa.Column("state", ID, nullable=False),
+        sa.Column("lane", ID, nullable=False),
+        sa.Column("episode_ids", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column(
+            "last_span_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "id", name=op.f("traces_pk")),
+    )
+    op.create_index("traces_by_age", "traces", ["state", "last_span_at"])
+    op.create_table(
         "usage",
         sa.Column("tenant_id", ID, nullable=False),
         sa.Column("day", sa.Date(), nullable=False),
@@ -479,6 +492,24 @@ def upgrade() -> None:
             ["skill_id"], ["skills.id"], name=op.f("skill_versions_skill_id_fk"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("skill_id", "version", name=op.f("skill_versions_pk")),
+    )
+    op.create_table(
+        "spans",
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("trace_id", ID, nullable=False),
+        sa.Column("id", ID, nullable=False),
+        sa.Column("user_id", ID, nullable=True),
+        sa.Column("span", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["tenant_id", "trace_id"],
+            ["traces.tenant_id", "traces.id"],
+            name=op.f("spans_tenant_id_fk"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("tenant_id", "trace_id", "id", name=op.f("spans_pk")),
+    )
+    op.create_index(
+        "spans_by_user", "spans", ["tenant_id", "user_id"], postgresql_where=sa.text("user_id IS NOT NULL")
     )
     op.create_table(
         "topics",

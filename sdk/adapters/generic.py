@@ -1,5 +1,6 @@
 """Learning for an agent on any framework: one `with` block around each turn."""
 
+import asyncio
 import functools
 import logging
 import time
@@ -27,6 +28,8 @@ class SelfLearning:
 
     With `fail_open`, a recall or a tool that fails is logged and the agent carries on without it.
     A failure to record is only ever logged.
+
+    With `background`, a block ends without waiting for its record; `flush()` waits for those under way.
     """
 
     def __init__(
@@ -35,25 +38,22 @@ class SelfLearning:
         agent_id: str = "default",
         framework: str = "generic",
         fail_open: bool = True,
+        *,
+        background: bool = False,
     ) -> None:
         self.client = client
         self.agent_id = Scope(agent_id=agent_id).agent_id
         self.framework = framework
         self.fail_open = fail_open
+        self.background = background
+        self._uploads: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def turn(
         self, task: str, *, user_id: str | None = None, session_id: str | None = None
     ) -> AsyncIterator[Turn]:
         """An exception or a cancellation inside the block is recorded as a failure, then raised again."""
-        turn = Turn()
-        turn.add_message("user", task)
-        task = turn.messages[0].content
-        tools = make_tools(self.client, self.agent_id, user_id, turn.skills_loaded.append)
-        turn.tools = [_failing_open(tool) if self.fail_open else tool for tool in tools]
-        await self._recall(turn, task, user_id, session_id)
-
-        started = time.monotonic()
+        turn = await self.begin(task, user_id=user_id, session_id=session_id)
         error: BaseException | None = None
         try:
             yield turn
@@ -61,7 +61,33 @@ class SelfLearning:
             turn.outcome, error = Outcome.failure, raised
             raise
         finally:
-            await self._record(turn, task, user_id, session_id, error, time.monotonic() - started)
+            if self.background:
+                self.record_in_background(turn, error)
+            else:
+                await self._record(turn, error)
+
+    async def begin(self, task: str, *, user_id: str | None = None, session_id: str | None = None) -> Turn:
+        """The first half of `turn`, for a framework that has hooks and no block to wrap."""
+        turn = Turn(user_id=user_id, session_id=session_id)
+        turn.add_message("user", task)
+        turn.task = turn.messages[0].content
+        tools = make_tools(self.client, self.agent_id, user_id, turn.skills_loaded.append)
+        turn.tools = [_failing_open(tool) if self.fail_open else tool for tool in tools]
+        await self._recall(turn, turn.task, user_id, session_id)
+        turn.started = time.monotonic()
+        return turn
+
+    def record_in_background(self, turn: Turn, error: BaseException | None = None) -> asyncio.Task[None]:
+        """The second half of `turn`."""
+        upload = asyncio.create_task(self._record(turn, error))
+        self._uploads.add(upload)
+        upload.add_done_callback(self._uploads.discard)
+        return upload
+
+    async def flush(self) -> None:
+        """Wait for the turns that are being recorded in the background."""
+        if self._uploads:
+            await asyncio.wait(self._uploads)
 
     async def feedback(
         self, episode_id: str | None, score: float, comment: str | None = None, correction: str | None = None
@@ -87,28 +113,21 @@ class SelfLearning:
         else:
             turn.instructions, turn.recall_id = recalled.instructions, recalled.recall_id
 
-    async def _record(
-        self,
-        turn: Turn,
-        task: str,
-        user_id: str | None,
-        session_id: str | None,
-        error: BaseException | None,
-        seconds: float,
-    ) -> None:
+    async def _record(self, turn: Turn, error: BaseException | None) -> None:
         interrupted = not isinstance(error, Exception | None)
         try:
             episode = EpisodeIn(
-                scope=Scope(agent_id=self.agent_id, user_id=user_id),
-                session_id=session_id,
+                scope=Scope(agent_id=self.agent_id, user_id=turn.user_id),
+                idempotency_key=turn.idempotency_key,
+                session_id=turn.session_id,
                 recall_id=turn.recall_id,
-                task=task,
+                task=turn.task,
                 messages=turn.messages,
                 tool_calls=turn.tool_calls,
                 outcome=turn.outcome,
                 verification=turn.verification,
                 error=None if error is None else describe(error),
-                duration_ms=round(seconds * 1000),
+                duration_ms=round((time.monotonic() - turn.started) * 1000),
                 framework=self.framework,
                 skills_loaded=list(dict.fromkeys(turn.skills_loaded)),
                 metadata={name: as_json(value) for name, value in turn.metadata.items()},
@@ -130,9 +149,14 @@ class SyncSelfLearning:
         agent_id: str = "default",
         framework: str = "generic",
         fail_open: bool = True,
+        *,
+        background: bool = False,
     ) -> None:
         self.client = client
-        self._learning = SelfLearning(client.async_client, agent_id, framework, fail_open)
+        self._learning = SelfLearning(
+            client.async_client, agent_id, framework, fail_open, background=background
+        )
+        self.flush = client.blocking(self._learning.flush)
         self.feedback = client.blocking(self._learning.feedback)
 
     @contextmanager

@@ -1,6 +1,7 @@
 """What an agent is given for one turn, and what it reports back."""
 
 import json
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,6 +29,12 @@ class Turn:
     metadata: dict[str, Any] = field(default_factory=dict)
     episode_id: str | None = None
     """Set once the turn has ended and is recorded."""
+    task: str | None = None
+    user_id: str | None = None
+    session_id: str | None = None
+    idempotency_key: str | None = None
+    """Turns that share one are stored as one episode, the first."""
+    started: float = field(default_factory=time.monotonic)
 
     def add_message(self, role: str, content: object) -> None:
         self.messages.append(Message(role=role, content=_as_text(content) or ""))

@@ -1,6 +1,9 @@
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from opentelemetry.trace import TracerProvider
+from starlette.types import Scope
 
 from afterwit.api.errors import handle_errors
 from afterwit.api.gateway import Gateway
@@ -14,6 +17,7 @@ from afterwit.api.routes import (
     insights,
     keys,
     loop,
+    mcp,
     memories,
     packs,
     review,
@@ -23,17 +27,33 @@ from afterwit.api.routes import (
 )
 
 
-def create_app(gateway: Gateway, *, max_request_bytes: int) -> FastAPI:
+def create_app(
+    gateway: Gateway,
+    *,
+    max_request_bytes: int,
+    mcp_allowed_hosts: Sequence[str],
+    tracer_provider: TracerProvider | None,
+) -> FastAPI:
     app = FastAPI(
         title="Afterwit",
         summary="Makes AI agents better at their job from their own runs.",
         version=version("afterwit"),
         redirect_slashes=False,  # Stock clients do not follow redirects.
         redoc_url=None,
+        lifespan=mcp.McpOnDemand(gateway, mcp_allowed_hosts, max_request_bytes).lifespan,
+        telemetry={
+            "tracer_provider": tracer_provider,
+            "tracing": tracer_provider is not None,
+            "exclude": _is_untraced,
+            "metrics": False,
+            "logs": False,  # They quote exceptions, which may quote a run.
+            "auto_configure": False,
+        },
     )
     app.state.gateway = gateway
     for routes in (
         loop,
+        mcp,
         traces,
         memories,
         packs,
@@ -53,3 +73,8 @@ def create_app(gateway: Gateway, *, max_request_bytes: int) -> FastAPI:
     app.add_middleware(BoundedBody, max_bytes=max_request_bytes)
     app.add_middleware(Observed, metrics=gateway.metrics)
     return app
+
+
+def _is_untraced(scope: Scope) -> bool:
+    """Probes are noise, and tracing the arrival of spans would never end if ours were sent here."""
+    return bool(scope["path"].endswith(("/traces", "/healthz", "/readyz", "/metrics")))

@@ -29,6 +29,7 @@ from afterwit.runtime.logs import configure_logging
 from afterwit.runtime.services import Services, open_services
 from afterwit.runtime.settings import Settings, load_settings
 from afterwit.runtime.stack import child_process
+from afterwit.runtime.tracing import tracer_provider
 
 logger = logging.getLogger(__name__)
 
@@ -140,7 +141,12 @@ def _api(services: Services, listener: socket.socket) -> Iterator[Future[None]]:
     gateway = Gateway(services.core, nudger, bootstrap_key)
     server = uvicorn.Server(
         uvicorn.Config(
-            create_app(gateway, max_request_bytes=settings.max_request_bytes),
+            create_app(
+                gateway,
+                max_request_bytes=settings.max_request_bytes,
+                mcp_allowed_hosts=settings.mcp_allowed_hosts,
+                tracer_provider=tracer_provider(),
+            ),
             log_config=None,
             access_log=False,  # Query strings hold user ids.
             server_header=False,

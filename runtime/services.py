@@ -15,6 +15,7 @@ from afterwit.runtime.errors import StartupError
 from afterwit.runtime.language_model import language_model
 from afterwit.runtime.settings import Settings
 from afterwit.runtime.stack import LocalTemporal, StackError, local_postgres, local_temporal
+from afterwit.runtime.tracing import temporal_interceptors
 from afterwit.service.core import Core
 from afterwit.store.database import Database
 from afterwit.store.migrations import migrate
@@ -36,7 +37,9 @@ class Services:
         else:
             config = ClientConfig.load_client_connect_config()
             config["target_host"] = self.settings.temporal_address or ""
-        client = await Client.connect(**config, data_converter=DATA_CONVERTER)
+        client = await Client.connect(
+            **config, data_converter=DATA_CONVERTER, interceptors=temporal_interceptors()
+        )
         await prepare_namespace(client)
         return client
 

@@ -1,11 +1,12 @@
 """What a deployment must choose. Tuning values are constants beside the code that uses them."""
 
+import json
 import re
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AliasChoices, Field, HttpUrl, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from afterwit.home import default_cache, default_home
 from afterwit.models import Governance
@@ -40,6 +41,10 @@ class Settings(BaseSettings):
     """A key with every scope in the tenant named by `X-Tenant-Id`, for making the first keys."""
     max_request_bytes: int = Field(default=4_000_000, ge=1000)
     """The largest request body, before and after gzip."""
+    mcp_allowed_hosts: Annotated[list[str], NoDecode] = [
+        f"{host}{port}" for host in ("localhost", "127.0.0.1", "[::1]") for port in ("", ":*")
+    ]
+    """The `Host` headers that `/mcp` answers, as a JSON list or with commas. `*` allows any."""
     worker_enabled: bool = True
     """Whether `afterwit serve` also runs a worker."""
 
@@ -90,6 +95,13 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
+
+    @field_validator("mcp_allowed_hosts", mode="before")
+    @classmethod
+    def _listed(cls, hosts: object) -> object:
+        if not isinstance(hosts, str):
+            return hosts
+        return json.loads(hosts) if '"' in hosts else hosts.replace(",", " ").split()
 
     @field_validator("database_url")
     @classmethod

@@ -1,5 +1,6 @@
 """The life of `afterwit serve`: starting, stopping, and outliving whatever fails around it."""
 
+import asyncio
 import os
 import signal
 import socket
@@ -16,6 +17,7 @@ from afterwit.home import KEY_FILE, URL_FILE
 from afterwit.runtime.serve import running
 from afterwit.runtime.settings import Settings
 from afterwit.runtime.stack import local_postgres, local_temporal
+from tests.api.mcp_support import call_tool
 from tests.runtime.stack.support import child_named, descendants, is_alive, kill, sql, wait_until_gone
 from tests.server import Tenant, eventually, free_port, serving
 from tests.workflows.support import RULE, TASK
@@ -125,19 +127,26 @@ def test_on_existing_services_it_works_while_temporal_is_down_and_then_catches_u
     theirs = tmp_path / "theirs"
     with local_temporal(theirs, CACHE) as temporal:
         pass
-    with (
-        local_postgres(theirs, CACHE) as url,
-        serving(home, AFTERWIT_DATABASE_URL=url, TEMPORAL_ADDRESS=temporal.address) as server,
-    ):
-        tenant = server.new_tenant()
-        tenant.remember("Refunds take five days.")
-        for outage in (1, 2):  # One from before the start, and one in the middle.
-            tenant.record_failure(TASK, RULE)
-            assert "five days" in tenant.recall("How long do refunds take?")["instructions"]
-            assert tenant.runtime()["pending"]["live"] == 1
-            with local_temporal(theirs, CACHE):
-                eventually(lambda: tenant.runtime()["learned"] == outage)  # noqa: B023
-        assert RULE in tenant.recall(TASK)["instructions"]
+    with local_postgres(theirs, CACHE) as url:
+        existing = {"AFTERWIT_DATABASE_URL": url, "TEMPORAL_ADDRESS": temporal.address}
+        with serving(home, **existing) as server:
+            key = (tenant := server.new_tenant()).key
+            run = {"task": TASK, "outcome": "success", "summary": "Done."}
+            recorded = asyncio.run(call_tool(server.url, key, "record_episode", agent_id="mcp", **run))
+        with serving(home, **existing) as server:
+            tenant = Tenant(tenant.id, key, server.client(key))
+            episode_id = recorded.structured_content["episode_id"]
+            assert tenant.episode(episode_id)["learning"]["state"] == "pending"
+            tenant.remember("Refunds take five days.")
+            for outage in (1, 2):  # One from before the start, and one in the middle.
+                tenant.record_failure(TASK, RULE)
+                assert "five days" in tenant.recall("How long do refunds take?")["instructions"]
+                assert tenant.runtime()["pending"]["live"] == 1
+                with local_temporal(theirs, CACHE):
+                    eventually(lambda: tenant.runtime()["learned"] == outage)  # noqa: B023
+                    eventually(lambda: tenant.runtime("mcp")["learned"] == 1)
+            assert RULE in tenant.recall(TASK)["instructions"]
+            assert tenant.episode(episode_id)["learning"]["state"] == "done"
     assert server.process.returncode == 0
     assert not home.exists()
 

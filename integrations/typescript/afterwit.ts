@@ -1,4 +1,5 @@
 // Afterwit's client for Node 20+, Bun, Deno and edge runtimes. It imports nothing, so it can be copied as it is.
+// SPDX-License-Identifier: MIT
 
 export type Outcome = "success" | "failure" | "partial" | "unknown";
 export type MemoryKind = "fact" | "preference" | "lesson";
@@ -101,6 +102,7 @@ export interface AskOut {
 
 const RETRY_PAUSES_MS = [200, 400];
 const MAX_QUERY_CHARS = 100_000;
+const FAILED_RUN_WAIT_MS = 1000;
 
 export class GatewayError extends Error {
   override name = "GatewayError";
@@ -121,7 +123,7 @@ export class GatewayClient {
 
   constructor(baseUrl: string, apiKey?: string | null, timeoutMs = 4000) {
     // Neither value is quoted, as fetch's own refusals would: both may hold a secret.
-    this.#baseUrl = baseUrl.trim().replace(/\/+$/, "");
+    this.#baseUrl = String(baseUrl).trim().replace(/\/+$/, "");
     if (!/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/i.test(this.#baseUrl)) {
       throw new GatewayError("Afterwit's URL must look like http://host:8080 or https://host/prefix");
     }
@@ -372,7 +374,7 @@ export interface TurnResult {
 }
 
 /**
- * Recalls, calls `run`, and records what happened without waiting for the upload. Only `run`'s errors are thrown.
+ * Recalls, calls `run`, and records what happened. The reply never waits for the upload. Only `run`'s errors are thrown.
  * `episode` resolves to the id for `feedback`, or to null if the turn could not be recorded.
  */
 export async function learningTurn<Result extends TurnResult>(
@@ -421,7 +423,9 @@ export async function learningTurn<Result extends TurnResult>(
       addToolCall: (call) => void toolCalls.push(toToolCall(call)),
     });
   } catch (error) {
-    void record({ outcome: "failure" }, asText(error));
+    const episode = record({ outcome: "failure" }, asText(error));
+    // The error may end the process, and the upload with it.
+    if (recalled && !waitUntil) await waitAtMost(FAILED_RUN_WAIT_MS, episode);
     throw error;
   }
   return { ...result, episode: record(result, null) };
@@ -455,6 +459,16 @@ function asJson(value: unknown): unknown {
 function asText(value: unknown): string {
   const plain = typeof value === "string" ? value : asJson(value);
   return typeof plain === "string" ? plain : JSON.stringify(plain);
+}
+
+function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
+  return new Promise((resume) => {
+    const timer = setTimeout(resume, ms);
+    void work.then(() => {
+      clearTimeout(timer);
+      resume();
+    });
+  });
 }
 
 function warn(what: string, error: unknown): null {

@@ -1,8 +1,7 @@
 """`import`: learn from the runs that a team already has."""
 
 import asyncio
-from collections import Counter
-from dataclasses import dataclass, field
+import io
 from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated
@@ -13,25 +12,17 @@ from afterwit.errors import GatewayError
 from afterwit.gateway import GatewayClient, path_segment
 from afterwit.models import AgentRuntime, Outcome, Scope
 from afterwit.runtime.cli.output import counted, fail, note, one_line, say, show_json
-from afterwit.runtime.cli.progress import Report, show_progress
+from afterwit.runtime.cli.progress import show_progress
 from afterwit.runtime.cli.remote import Agent, AsJson, client_command, explain, fetch_runtime
-from afterwit.runtime.importing.entries import BadLine, FileError
+from afterwit.runtime.importing.entries import FileError
 from afterwit.runtime.importing.fields import FieldNames
-from afterwit.runtime.importing.kinds import KINDS, describe_kinds, kind_of
-from afterwit.runtime.importing.source import Options, Source, files_in, open_source
-from afterwit.runtime.importing.upload import upload
+from afterwit.runtime.importing.job import Import, Summary, describe_failure
+from afterwit.runtime.importing.kinds import KINDS, describe_kinds
+from afterwit.runtime.importing.source import Options
+from afterwit.runtime.importing.times import ANY_ORDER, DateOrder
+from afterwit.runtime.importing.upload import ImportClient
 
 _POLL_SECONDS = 0.5
-
-
-@dataclass
-class Summary:
-    runs: int = 0
-    created: int = 0
-    bad_lines: int = 0
-    outcomes: Counter[Outcome] = field(default_factory=Counter)
-    runtime: AgentRuntime | None = None
-    """How learning stood at the end of `--wait`."""
 
 
 @client_command
@@ -42,6 +33,9 @@ async def import_runs(
         str | None, typer.Option(help=f"One of {', '.join(KINDS)}. The default is what the file looks like.")
     ] = None,
     user: Annotated[str | None, typer.Option(help="The user of whatever names none itself.")] = None,
+    shared: Annotated[
+        bool, typer.Option("--shared", help="Memories that name no user are meant for everyone.")
+    ] = False,
     messages_field: Annotated[
         str | None, typer.Option(help="Where the messages are. The default is the one list of messages.")
     ] = None,
@@ -51,13 +45,20 @@ async def import_runs(
     user_field: Annotated[
         str | None, typer.Option(help="Where the user's id is. The default is user_id, userId or user.")
     ] = None,
+    time_field: Annotated[
+        str | None, typer.Option(help="Where the time is. The default is created_at, timestamp or the like.")
+    ] = None,
+    content_field: Annotated[
+        str | None, typer.Option(help="The column of memories. The default is content, memory or text.")
+    ] = None,
+    date_order: Annotated[DateOrder | None, typer.Option(help="How to read a date like 03/04/2024.")] = None,
     encoding: Annotated[
         str | None, typer.Option(help="Such as cp1252, for a file that is not in UTF-8 or UTF-16.")
     ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait until every run is learned from.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Import past runs for an agent to learn from.
+    """Import past runs, traces or memories for an agent to learn from.
 
     A field may be a dotted path, such as info.score.
     A line that was imported before, or that repeats another, is stored once.
@@ -66,71 +67,66 @@ async def import_runs(
     scope = Scope(agent_id=agent, user_id=user)
     if kind not in (None, *KINDS):
         fail(one_line(f"{kind} is not a kind of file; the kinds are: {describe_kinds()}"))
-    names = FieldNames(messages_field, reward_field, user_field)
-    options = Options(scope.agent_id, names, scope.user_id, encoding)
-    async with GatewayClient(timeout=120, retries=3) as client:
+    if shared and user:
+        fail("--shared and --user give two owners to the same memories; pass one")
+    _check_encoding(encoding)
+    options = Options(
+        agent_id=scope.agent_id,
+        names=FieldNames(messages_field, reward_field, user_field, time_field, content_field),
+        user_id=scope.user_id,
+        is_shared=shared,
+        date_orders=frozenset([date_order]) if date_order else ANY_ORDER,
+        encoding=encoding,
+    )
+    async with ImportClient(agent) as client:
         summary = await _store(client, path, kind, options)
         if not as_json:
             _show_stored(summary, agent)
-        if summary.runs:
+        if summary.stored:
             await _ask_to_learn(client, agent)
             summary.runtime = await _caught_up(client, agent) if wait else None
     if as_json:
         show_json(summary)
-    elif summary.runs:
+    elif summary.runs or summary.spans:
         _show_learning(summary.runtime, agent)
-    raise typer.Exit(1 if summary.bad_lines else 0)
+    raise typer.Exit(1 if summary.bad_lines or summary.bad_files else 0)
+
+
+def _check_encoding(name: str | None) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        fail(one_line(f"{name} is not an encoding; try one such as cp1252, mac-roman or shift-jis"))
 
 
 async def _store(client: GatewayClient, path: Path, kind: str | None, options: Options) -> Summary:
     summary = Summary()
     try:
         with show_progress("Importing") as report:
-            job = _Import(client, options, summary, report)
+            job = Import(
+                client,
+                options,
+                summary,
+                on_problem=lambda problem: note(one_line(problem)),
+                on_progress=lambda done: report(_sent(summary), done),
+            )
             await (job.folder(path, kind) if path.is_dir() else job.file(path, kind))
-    except FileError as error:
-        fail(one_line(f"{path} {error}"))
-    except OSError as error:
-        fail(one_line(f"cannot read {path}: {error.strerror}"))
+    except (FileError, OSError) as error:
+        fail(one_line(describe_failure(path, error)))
     except GatewayError as error:
-        if not summary.runs:
+        if not summary.stored:
             raise
-        fail(f"stopped after {counted(summary.runs, 'run')}, and is safe to run again: {explain(error)}")
+        fail(f"stopped after {_sent(summary)}, and is safe to run again: {explain(error)}")
     return summary
 
 
-@dataclass(frozen=True)
-class _Import:
-    client: GatewayClient
-    options: Options
-    summary: Summary
-    report: Report
-
-    async def file(self, path: Path, kind: str | None) -> None:
-        with open_source(path, self.options) as source:
-            if not source.head:
-                raise FileError("is empty")
-            if not (kind := kind or kind_of(source)):
-                raise FileError(f"is of no known kind. Name one with --kind: {describe_kinds()}")
-            await self._send(source, kind, place="")
-
-    async def folder(self, path: Path, only: str | None) -> None:
-        for file in files_in(path):
-            with open_source(file, self.options) as source:
-                if (kind := kind_of(source)) and only in (None, kind):
-                    await self._send(source, kind, place=f"{file}: ")
-
-    async def _send(self, source: Source, kind: str, place: str) -> None:
-        summary = self.summary
-        async for result in upload(self.client, KINDS[kind].read(source)):
-            if isinstance(result, BadLine):
-                summary.bad_lines += 1
-                note(one_line(f"{place}{source.unit} {result.line}: {result.reason}"))
-                continue
-            summary.runs += len(result.runs)
-            summary.created += result.created
-            summary.outcomes.update(run.episode.outcome for run in result.runs)
-            self.report(counted(summary.runs, "run"), source.fraction_read)
+def _sent(summary: Summary) -> str:
+    counts = (
+        (summary.runs, "run", "runs"),
+        (summary.spans, "span", "spans"),
+        (summary.memories, "memory", "memories"),
+    )
+    return ", ".join(counted(*each) for each in counts if each[0])
 
 
 async def _ask_to_learn(client: GatewayClient, agent: str) -> None:
@@ -139,7 +135,7 @@ async def _ask_to_learn(client: GatewayClient, agent: str) -> None:
     except GatewayError as error:
         # Without the review scope, learning still starts by itself after a pause.
         if error.status != HTTPStatus.FORBIDDEN:
-            note(f"The runs are stored, but learning could not be started now: {explain(error)}")
+            note(f"Everything is stored, but learning could not be started now: {explain(error)}")
 
 
 async def _caught_up(client: GatewayClient, agent: str) -> AgentRuntime:
@@ -164,12 +160,21 @@ def _progress(runtime: AgentRuntime, runs: int) -> str:
 
 
 def _show_stored(summary: Summary, agent: str) -> None:
-    sentence = f"Imported {counted(summary.created, 'new run')} for {agent}"
-    if known := summary.runs - summary.created:
-        sentence += f"; {known:,} already stored"
-    if summary.bad_lines:
-        sentence += f"; skipped {counted(summary.bad_lines, 'bad line')}"
-    say(f"{sentence}.")
+    imported = [counted(summary.memories, "memory", "memories")] if summary.memories else []
+    if summary.runs or summary.spans or not imported:
+        imported.append(counted(summary.created, "new run"))
+    clauses = [f"Imported {' and '.join(imported)} for {agent}"]
+    if summary.spans:
+        clauses.append(f"sent {counted(summary.spans, 'span')}")
+    elif known := summary.runs - summary.created:
+        clauses.append(f"{known:,} already stored")
+    skipped = {
+        "bad line": summary.bad_lines,
+        "bad file": summary.bad_files,
+        "other file": summary.other_files,
+    }
+    clauses += (f"skipped {counted(count, noun)}" for noun, count in skipped.items() if count)
+    say(f"{'; '.join(clauses)}.")
     if summary.runs:
         outcomes = (f"{summary.outcomes[o]:,} {o}" for o in Outcome if summary.outcomes[o])
         say(f"Outcomes in the file: {', '.join(outcomes)}.")

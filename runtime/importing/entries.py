@@ -1,8 +1,15 @@
 """What reading a file yields, and how it can fail."""
 
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from afterwit.models import EpisodeIn
+from pydantic import ValidationError
+
+from afterwit.errors import describe_problems
+from afterwit.models import EpisodeIn, MemoryIn
 
 
 @dataclass(frozen=True)
@@ -12,12 +19,34 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Memory:
+    line: int
+    memory: MemoryIn
+
+
+@dataclass(frozen=True)
+class Span:
+    line: int
+    resource_spans: dict[str, Any]
+    """The span, inside its scope and resource."""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Worth telling the user, but not a fault."""
+
+    line: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class BadLine:
     line: int
     reason: str
 
 
-Entry = Run | BadLine
+Item = Run | Memory | Span
+Entry = Item | Remark | BadLine
 
 
 class LineError(ValueError):
@@ -26,3 +55,19 @@ class LineError(ValueError):
 
 class FileError(ValueError):
     """Nothing in the file can be imported."""
+
+
+def attempt(line: int, convert: Callable[[], Iterable[Entry]]) -> Iterator[Entry]:
+    """A line that cannot be converted costs only itself."""
+    try:
+        yield from convert()
+    except LineError as error:
+        yield BadLine(line, str(error))
+    except ValidationError as error:
+        yield BadLine(line, describe_problems(error.errors()))
+
+
+def import_key(agent_id: str, *identity: Any) -> str:
+    """The idempotency key by which a run that is imported twice is stored once."""
+    content = json.dumps([agent_id, *identity], sort_keys=True)
+    return f"import:{hashlib.sha256(content.encode()).hexdigest()}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from afterwit.runtime.importing import runs
+from afterwit.runtime.importing import claude_code, exports, memories, otlp, runs
 from afterwit.runtime.importing.entries import Entry
 from afterwit.runtime.importing.source import Source
 
@@ -17,7 +17,11 @@ class Kind:
 
 
 KINDS = {
+    "otlp": Kind("OpenTelemetry traces in JSON", otlp.recognise, otlp.read),
+    "claude-code": Kind("a Claude Code transcript", claude_code.recognise, claude_code.read),
+    "export": Kind("the episode export of Afterwit or Myelinate", exports.recognise, exports.read),
     "runs": Kind("episodes, or OpenAI- or Anthropic-format conversations", runs.recognise, runs.read),
+    "memories": Kind("CSV with a `content` column", memories.recognise, memories.read),
 }
 """Tried in order, so a kind comes before any looser one that would also accept its files."""
 

@@ -33,7 +33,7 @@ def utf8(text: str) -> bytes:
 
 
 def read_json_lines(file: TextIO) -> Iterator[JsonLine | BadLine]:
-    for number, text in enumerate(_bounded_lines(file), 1):
+    for number, text in enumerate(bounded_lines(file), 1):
         if text.isspace():
             continue
         try:
@@ -42,7 +42,7 @@ def read_json_lines(file: TextIO) -> Iterator[JsonLine | BadLine]:
             yield BadLine(number, str(error))
 
 
-def _bounded_lines(file: TextIO) -> Iterator[str]:
+def bounded_lines(file: TextIO) -> Iterator[str]:
     """Each line, cut just past the limit."""
     while text := file.readline(MAX_LINE_CHARS + 1):
         yield text
@@ -53,7 +53,8 @@ def _bounded_lines(file: TextIO) -> Iterator[str]:
 def _parse(text: str) -> Any:
     if len(text) > MAX_LINE_CHARS:
         raise LineError(f"is longer than {MAX_LINE_CHARS:,} characters")
-    content = utf8(text)
+    # Files that were joined each bring their own byte-order mark.
+    content = utf8(text.removeprefix("\ufeff"))
     try:
         return json.loads(content)
     except json.JSONDecodeError as error:

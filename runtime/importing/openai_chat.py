@@ -36,6 +36,8 @@ class _ChatMessage(BaseModel):
     tool_call_id: str | int | None = None
     function_call: _Function | None = None
     """The older form of one tool call."""
+    is_error: bool = False
+    """Anthropic's mark on a result."""
 
     @model_validator(mode="after")
     def _refuse_other_formats(self) -> Self:
@@ -95,7 +97,8 @@ def _paired_calls(chat: list[_ChatMessage]) -> list[ToolCall]:
                 call = waiting.popleft()
             else:
                 calls.append(call := ToolCall(name=message.name or "unknown"))
-            call.result = clean_text(_result(message.content))
+            text = clean_text(_result(message.content))
+            call.result, call.error = (None, text or "failed") if message.is_error else (text, None)
     return calls
 
 
@@ -137,7 +140,7 @@ def _part_text(part: Any) -> str:
             return text
         case {"type": kind} if kind in _MEDIA:
             return f"[{kind}]"
-    raise LineError(f"has content that is not in OpenAI's format: {_json(part):.80}")
+    raise LineError(f"has content in neither OpenAI's nor Anthropic's format: {_json(part):.80}")
 
 
 def _json(value: Any) -> str:

@@ -1,6 +1,5 @@
 """Files in which each record is a whole run: an episode or a conversation."""
 
-import hashlib
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,9 +8,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from afterwit.errors import describe_problems
-from afterwit.models import EpisodeIn, Scope
+from afterwit.models import EpisodeIn
 from afterwit.runtime.importing import fields
-from afterwit.runtime.importing.entries import Entry, LineError, Run
+from afterwit.runtime.importing.anthropic_chat import as_chat
+from afterwit.runtime.importing.entries import Entry, LineError, Run, import_key
 from afterwit.runtime.importing.openai_chat import read_chat, uses_chat_features
 from afterwit.runtime.importing.source import Options, Source
 
@@ -25,11 +25,12 @@ class Line:
 
 def _read_episode(line: Line) -> EpisodeIn | None:
     known = {name: value for name, value in line.record.items() if name in EpisodeIn.model_fields}
+    known.pop("occurred_at", None)  # Read later, in any spelling.
     is_conversation = line.messages_were_named or line.messages_path not in (None, "messages")
     if is_conversation or known.keys() <= {"messages"}:
         return None
     if uses_chat_features(known.get("messages")):
-        known["messages"], tool_calls = read_chat(known["messages"], "messages")
+        known["messages"], tool_calls = read_chat(as_chat(known["messages"]), "messages")
         known["tool_calls"] = known.get("tool_calls") or tool_calls
     try:
         return EpisodeIn.model_validate(known)
@@ -42,13 +43,15 @@ def _read_episode(line: Line) -> EpisodeIn | None:
 def _read_conversation(line: Line) -> EpisodeIn | None:
     if line.messages_path is None:
         return None
-    messages, tool_calls = read_chat(fields.require(line.record, line.messages_path), line.messages_path)
+    messages, tool_calls = read_chat(
+        as_chat(fields.require(line.record, line.messages_path)), line.messages_path
+    )
     return EpisodeIn(messages=messages, tool_calls=tool_calls)
 
 
 READERS: dict[str, Callable[[Line], EpisodeIn | None]] = {
     "an episode": _read_episode,
-    "an OpenAI-format conversation": _read_conversation,
+    "a conversation": _read_conversation,
 }
 """Tried in order. A reader returns None for a line of another kind, and raises for a bad one of its own."""
 
@@ -76,9 +79,15 @@ def to_episode(value: Any, options: Options) -> EpisodeIn:
         if line.messages_path:
             raise LineError(f"has nothing to learn from in `{line.messages_path}`")
         raise LineError(f"is neither {' nor '.join(READERS)}; {fields.describe_fields(record)}")
-    episode.scope = Scope(agent_id=agent_id, user_id=fields.read_user(record, names.user) or options.user_id)
+    episode.scope = options.scope(fields.read_user(record, names.user))
+    time_path = fields.time_path(record, names.time)
+    episode.occurred_at = fields.read_moment(record, time_path, options.date_orders)
     episode.outcome = fields.read_outcome(record, names.reward) or episode.outcome
-    episode.idempotency_key = episode.idempotency_key or _key(agent_id, line)
+    if episode.occurred_at and time_path in record:
+        record = record | {
+            time_path: episode.occurred_at.timestamp()
+        }  # One key, however the time is spelled.
+    episode.idempotency_key = episode.idempotency_key or _key(agent_id, line.messages_path, record)
     return episode
 
 
@@ -97,14 +106,13 @@ def _holds_a_run(episode: EpisodeIn) -> bool:
     return bool(spoke or episode.tool_calls or episode.verification or (episode.task and has_result))
 
 
-def _key(agent_id: str, line: Line) -> str:
+def _key(agent_id: str, messages_path: str | None, record: dict[str, Any]) -> str:
     """From the line's content, not its place or spelling, so a grown or re-saved file adds only new runs.
 
     Two identical lines are therefore one run: a copy must not count as a second piece of evidence.
     """
-    record = json.loads(json.dumps(line.record), parse_float=_whole_if_it_is)
-    content = json.dumps([agent_id, line.messages_path, record], sort_keys=True)
-    return f"import:{hashlib.sha256(content.encode()).hexdigest()}"
+    record = json.loads(json.dumps(record), parse_float=_whole_if_it_is)
+    return import_key(agent_id, messages_path, record)
 
 
 def _whole_if_it_is(text: str) -> float:

@@ -1,53 +1,75 @@
-"""Stores a stream of runs through the backfill lane, one request's worth in memory at a time."""
+"""Stores a stream of entries, one request's worth in memory at a time. Runs go to the backfill lane."""
 
 from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
+from typing import Any
 
 from pydantic_core import to_json
 
 from afterwit.errors import GatewayError
-from afterwit.gateway import GatewayClient
-from afterwit.models import Lane
+from afterwit.gateway import GatewayClient, read_reply
+from afterwit.models import EpisodeIds, Lane, MemoryIds
 from afterwit.models.fields import MAX_BATCH
-from afterwit.runtime.importing.entries import BadLine, Run
+from afterwit.runtime.importing.entries import BadLine, Entry, Item, Memory, Remark, Run, Span
 
 MAX_REQUEST_BYTES = 4_000_000
 
+# The server embeds memories before it answers.
+_BATCH_SIZES = {Run: MAX_BATCH, Span: MAX_BATCH, Memory: 200}
 _REFUSALS = (HTTPStatus.CONFLICT, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+_BACKFILL = {"lane": Lane.backfill}
+
+
+class ImportClient(GatewayClient):
+    """Names the agent in every request, since traces cannot."""
+
+    def __init__(self, agent_id: str) -> None:
+        super().__init__(timeout=120, retries=3)
+        self._http.headers["X-Agent-Id"] = agent_id
 
 
 @dataclass(frozen=True)
 class Stored:
-    """Runs that the server now holds; `created` of them were new to it."""
+    """What the server now holds. It gave `created` runs that were new to it."""
 
-    runs: list[Run]
-    created: int
+    items: list[Item]
+    created: int = 0
 
 
-async def upload(client: GatewayClient, entries: Iterable[Run | BadLine]) -> AsyncIterator[Stored | BadLine]:
-    """Yields what became of every entry. Raises if the server fails for a reason that is no line's fault."""
+Result = Stored | Remark | BadLine
+
+
+async def upload(client: GatewayClient, entries: Iterable[Entry]) -> AsyncIterator[Result]:
+    """Yields what became of every entry. Raises if the server fails for a reason that is no line's fault.
+
+    The items of one stream are all of one type.
+    """
     for batch in _batches(entries):
-        if isinstance(batch, BadLine):
-            yield batch
-        else:
+        if isinstance(batch, list):
             async for result in _store(client, batch):
                 yield result
+        else:
+            yield batch
 
 
-def _batches(entries: Iterable[Run | BadLine]) -> Iterator[list[Run] | BadLine]:
+def _batches(entries: Iterable[Entry]) -> Iterator[list[Item] | Remark | BadLine]:
     room = MAX_REQUEST_BYTES - len("[")
-    batch: list[Run] = []
+    batch: list[Item] = []
     used = 0
     for entry in entries:
-        if isinstance(entry, BadLine):
+        if isinstance(entry, Remark | BadLine):
             yield entry
             continue
-        size = len(to_json(entry.episode)) + len(",")
-        if size > room:
-            yield BadLine(entry.line, f"is a run of {size:,} bytes; the limit is {MAX_REQUEST_BYTES:,}")
+        try:
+            size = len(to_json(_payload(entry))) + len(",")
+        except ValueError as error:
+            yield BadLine(entry.line, f"cannot be sent as JSON: {error}")
             continue
-        if len(batch) == MAX_BATCH or used + size > room:
+        if size > room:
+            yield BadLine(entry.line, f"comes to {size:,} bytes; the limit is {MAX_REQUEST_BYTES:,}")
+            continue
+        if len(batch) == _BATCH_SIZES[type(entry)] or used + size > room:
             yield batch
             batch, used = [], 0
         batch.append(entry)
@@ -56,19 +78,49 @@ def _batches(entries: Iterable[Run | BadLine]) -> Iterator[list[Run] | BadLine]:
         yield batch
 
 
-async def _store(client: GatewayClient, runs: list[Run]) -> AsyncIterator[Stored | BadLine]:
-    """A batch is all or nothing, so a refused one is halved until the runs at fault stand alone."""
+def _payload(item: Item) -> Any:
+    match item:
+        case Run():
+            return item.episode
+        case Memory():
+            return item.memory
+        case Span():
+            return item.resource_spans
+
+
+async def _store(client: GatewayClient, items: list[Item]) -> AsyncIterator[Stored | BadLine]:
+    """A batch is all or nothing, so a refused one is halved until the items at fault stand alone."""
     try:
-        reply = await client.record_batch([run.episode for run in runs], lane=Lane.backfill)
+        results = await _post(client, items)
     except GatewayError as error:
         if error.status not in _REFUSALS:
             raise
-        if len(runs) == 1:
-            yield BadLine(runs[0].line, f"was refused by the server: {error.reason}")
+        if len(items) == 1:
+            yield BadLine(items[0].line, f"was refused by the server: {error.reason}")
             return
-        middle = len(runs) // 2
-        for half in runs[:middle], runs[middle:]:
+        middle = len(items) // 2
+        for half in items[:middle], items[middle:]:
             async for result in _store(client, half):
                 yield result
     else:
-        yield Stored(runs, reply.created)
+        for result in results:
+            yield result
+
+
+async def _post(client: GatewayClient, items: list[Item]) -> list[Stored | BadLine]:
+    body = [_payload(item) for item in items]
+    match items[0]:
+        case Run():
+            return [Stored(items, (await client.record_batch(body, lane=Lane.backfill)).created)]
+        case Memory():
+            read_reply(MemoryIds, await client.request("POST", "/v1/memories:batch", json=body))
+            return [Stored(items)]
+        case Span():
+            reply = await client.request("POST", "/v1/traces", json={"resourceSpans": body}, params=_BACKFILL)
+            stored = Stored(items, read_reply(EpisodeIds, reply).created)
+            if reason := reply.get("partialSuccess", {}).get("errorMessage"):
+                return [
+                    stored,
+                    BadLine(items[0].line, f"up to {items[-1].line}, spans were refused: {reason}"),
+                ]
+            return [stored]

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.public_data import public_data
+
 
 def conversation(order):
     def call(arguments, result):
@@ -74,3 +76,43 @@ def test_a_file_that_cannot_be_imported_gets_one_line(offline_cli, file):
     assert "runs (episodes, or" in failure()
     file.unlink()
     assert failure() == f"afterwit: cannot read {file}: No such file or directory"
+
+
+def test_an_export_moves_runs_to_another_agent_with_their_rewards(cli, file):
+    def exported(agent):
+        runs = map(json.loads, cli.output("export", "--agent", agent).splitlines())
+        return sorted(json.dumps(run | {"episode_id": None, "created_at": None}) for run in runs)
+
+    cli.output("import", file, "--agent", "old")
+    file.write_text(cli.output("export", "--agent", "old"))
+    assert [cli.json("import", file, "--agent", "new")["created"] for _ in range(2)] == [3, 0]
+    assert exported("new") == exported("old")
+
+
+def test_memories_from_excel_are_stored_once_for_their_own_users(cli, file):
+    rows = ["sep=;", "User;Memory;Date", "ines;Lives in Köln;25.03.2024", ";Is vegan;03.04.2024"]
+    file.write_text("\r\n".join(rows), encoding="utf-16")
+    for _ in range(2):
+        result = cli.run("import", file, "--agent", "bot")
+        assert (result.exit_code, result.stdout) == (1, "Imported 1 memory for bot; skipped 1 bad line.\n")
+    [memory] = cli.json("memories", "--agent", "bot")
+    assert (memory["user_id"], memory["content"]) == ("ines", "Lives in Köln")
+    assert memory["valid_from"].startswith("2024-03-25")
+
+
+def test_a_folder_is_read_at_any_depth_and_a_bad_file_costs_no_other(cli, file):
+    (file.parent / "notes").mkdir()
+    (file.parent / "notes" / "a.csv").write_text("content\nIs vegan\n")
+    (file.parent / "settings.json").write_text("{}")
+    result = cli.run("import", file.parent, "--agent", "bot")
+    assert result.exit_code == 1
+    assert "a.csv has no user column" in result.stderr
+    assert "3 new runs for bot; skipped 1 bad file; skipped 1 other file." in result.stdout
+    assert cli.json("import", file.parent, "--agent", "bot", "--kind", "runs")["other_files"] == 2
+
+
+def test_real_traces_become_the_agents_runs_once(cli):
+    folder = public_data("otlp-traces")
+    first, again = (cli.json("import", folder, "--agent", "bot") for _ in range(2))
+    assert (first["spans"], first["created"], again["created"]) == (135, 8, 0)
+    assert len(cli.output("export", "--agent", "bot").splitlines()) == 8

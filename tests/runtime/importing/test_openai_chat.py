@@ -94,7 +94,7 @@ def test_arguments_are_an_object_where_they_can_be_and_text_otherwise(logged, ke
 @pytest.mark.parametrize(
     ("message", "reason"),
     [
-        ({"role": "assistant", "content": [{"type": "tool_use", "name": "book"}]}, "not in OpenAI's format"),
+        ({"role": "assistant", "content": [{"toolUse": {"name": "book"}}]}, "in neither"),
         ({"role": "user", "parts": [{"text": "Hello"}]}, "traj.0: has no `content`"),
         ({"content": "Hello"}, "traj.0.role: Field required"),
     ],

@@ -98,7 +98,7 @@ def test_any_other_reward_is_a_bad_line(reward):
 @pytest.mark.parametrize(
     ("record", "reason"),
     [
-        ({}, "is neither an episode nor an OpenAI-format conversation; it is empty"),
+        ({}, "is neither an episode nor a conversation; it is empty"),
         ({"prompt": "Hi", "reward": 1}, "its fields are `prompt`, `reward`"),
         ({"task": "Refund", "conversations": [{"from": "human", "value": "Hi"}]}, "is neither"),
         ({"error": "rate limited"}, "is neither"),
@@ -168,3 +168,36 @@ def test_real_airline_runs_are_read_whole_with_no_options():
     assert Counter(episode.outcome for episode in episodes) == {"success": 84, "failure": 116}
     assert len({episode.idempotency_key for episode in episodes}) == 200
     assert Counter(call.result is not None for e in episodes for call in e.tool_calls) == {True: 1164}
+
+
+def test_an_anthropic_conversation_keeps_its_calls_errors_and_user_but_not_its_thinking():
+    calls = [
+        {"type": "tool_use", "id": name, "name": name, "input": {"order": 7}} for name in ("find", "pay")
+    ]
+    results = [
+        {"type": "tool_result", "tool_use_id": "pay", "content": "Declined", "is_error": True},
+        {"type": "tool_result", "tool_use_id": "find", "content": [{"type": "text", "text": "Found"}]},
+    ]
+    messages = [
+        {"role": "user", "content": [{"type": "image", "source": {}}, {"type": "text", "text": "Refund"}]},
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm"}, *calls]},
+        {"role": "user", "content": [*results, {"type": "text", "text": "Stop"}]},
+    ]
+    episode = read({"system": "Be brief.", "messages": messages, "metadata": {"user_id": "ines"}})
+    assert [message.content for message in episode.messages] == ["[image]\nRefund", "Stop"]
+    assert [(call.name, call.arguments, call.result, call.error) for call in episode.tool_calls] == [
+        ("find", {"order": 7}, "Found", None),
+        ("pay", {"order": 7}, None, "Declined"),
+    ]
+    assert episode.scope.user_id == "ines"
+
+
+def test_a_conversation_keeps_its_time():
+    for record in {"created": 1709283600}, {"timestamp": "1 March 2024 09:00"}:
+        assert read({"messages": CHAT} | record).occurred_at.isoformat() == "2024-03-01T09:00:00+00:00"
+    assert "--date-order" in read({"messages": CHAT, "at": "03/04/2024"}, time="at")
+
+
+def test_a_time_spelled_another_way_is_the_same_run():
+    spellings = "2024-03-25T09:00Z", "2024-03-25 14:30+0530", "25.03.2024 09:00"
+    assert len({read({"messages": CHAT, "created_at": time}).idempotency_key for time in spellings}) == 1

@@ -35,13 +35,13 @@ def runs(tasks):
 
 async def outcome(server, tasks):
     results = [result async for result in upload(server.client, runs(tasks))]
-    stored = [run.line for result in results if isinstance(result, Stored) for run in result.runs]
+    stored = [run.line for result in results if isinstance(result, Stored) for run in result.items]
     return stored, [result for result in results if isinstance(result, BadLine)]
 
 
 async def test_an_endless_file_is_sent_a_thousand_runs_at_a_time():
     results = upload(BatchServer().client, runs(itertools.repeat("refund")))
-    assert [len((await anext(results)).runs) for _ in range(2)] == [1000, 1000]
+    assert [len((await anext(results)).items) for _ in range(2)] == [1000, 1000]
 
 
 @pytest.mark.parametrize(("spare_bytes", "sizes"), [(0, [3, 3]), (-1, [2, 2, 2])])

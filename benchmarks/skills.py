@@ -108,7 +108,8 @@ def main(
         database.execute(_COPY_SKILLS, {"copies": copies})
         database.execute(_ADD_CHANGES)
         database.execute("SELECT setseed(0)")
-        for spread, used in (("all the skills", imported * copies), ("those of the page", 1000)):
+        on_a_page = len(client.get("/v1/skills").json())
+        for spread, used in (("all the skills", imported * copies), ("those of the page", on_a_page)):
             database.execute("TRUNCATE evidence")
             database.execute(_ADD_EVIDENCE, {"used": used, "runs": runs})
             database.execute("VACUUM ANALYZE")

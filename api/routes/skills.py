@@ -27,7 +27,7 @@ router = APIRouter(prefix="/v1", tags=["skills"])
 class SkillFilter(Page):
     agent_id: SkillOwner = "default"
     status: Status | None = None
-    limit: int = Field(default=1000, ge=1, le=1000)
+    limit: int = Field(default=200, ge=1, le=1000)
 
 
 class _OfSkill(BaseModel):

@@ -28,7 +28,11 @@ def list_skills(
     core: Core, caller: Caller, agent_id: str, *, status: Status | None, limit: int, after: str | None
 ) -> list[Skill]:
     with core.database.autocommit(caller.tenant_id) as tx:
-        return _describe(tx, skills.page(tx, agent_id, status=status, limit=limit, after=after))
+        found = skills.page(tx, agent_id, status=status, limit=limit, after=after)
+        # An empty page would pass for the end of the list.
+        if after and not found and skills.get(tx, after) is None:
+            raise NotFoundError("`after` names no skill. If it was deleted, list them again from the start.")
+        return _describe(tx, found)
 
 
 def resolve_skill(tx: Tx, agent_id: str, ref: str) -> StoredSkill:

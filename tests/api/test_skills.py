@@ -142,3 +142,12 @@ def test_pages_hold_an_agents_skills_and_the_shared_ones_by_name(tenant):
 
     assert [[skill["name"] for skill in page] for page in found] == [["aa", "bb"], ["cc"]]
     assert tenant.get("/v1/skills", status="archived") == []
+
+
+def test_a_page_after_a_deleted_skill_does_not_pass_for_the_end_of_the_list(tenant):
+    first, _ = (
+        tenant.author(name, "Refunding orders", "Be brief")["skill_id"] for name in ("first", "second")
+    )
+    tenant.http.delete(f"/v1/skills/{first}")
+
+    assert tenant.http.get("/v1/skills", params={"after": first}).status_code == 404

@@ -31,7 +31,7 @@ def remove(tx: Tx, skill: StoredSkill, revisions: Mapping[ScopeKey, int], heir_i
         )
     checksums = skill_files.listed_by(tx, skill.id)
     tx.connection.execute(delete(changesets).where(_is_about(tx, skill)))
-    tx.connection.execute(delete(evidence).where(tx.owns(evidence), evidence.c.block_id == skill.id))
+    _remove_evidence(tx, skill.id)
     tx.connection.execute(delete(skills).where(tx.owns(skills), skills.c.id == skill.id))
     skill_files.remove_unused(tx, checksums)
     # An index catches up by reading rows that changed, which cannot show one that is gone.
@@ -40,6 +40,13 @@ def remove(tx: Tx, skill: StoredSkill, revisions: Mapping[ScopeKey, int], heir_i
         .where(tx.owns(scopes, skill.agent_id), scopes.c.user_id == EVERYONE)
         .values(purged_at_version=scopes.c.version)
     )
+
+
+def _remove_evidence(tx: Tx, skill_id: str) -> None:
+    """Learning locks evidence before the scope, so waiting for it would deadlock. A row left has no text."""
+    of_skill = (tx.owns(evidence), evidence.c.block_id == skill_id)
+    free = select(evidence.c.episode_id).where(*of_skill).with_for_update(skip_locked=True).correlate(None)
+    tx.connection.execute(delete(evidence).where(*of_skill, evidence.c.episode_id.in_(free)))
 
 
 def _is_about(tx: Tx, skill: StoredSkill) -> ColumnElement[bool]:

@@ -10,7 +10,7 @@ from afterwit.learning.patterns import same_pattern
 from afterwit.learning.topics import Example, confirms, fit, gist, search_terms
 from afterwit.retrieval.task_kinds import centre, meaning_of
 from afterwit.service.core import Core
-from afterwit.store import findings, recalls, scopes, topics
+from afterwit.store import findings, recalls, scopes, skills, topics
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.findings import Filed, KnownPatterns
@@ -44,13 +44,21 @@ def file_findings(core: Core, tx: Tx, agent_id: str, showings: Sequence[Showing]
         seen = {filed.sighting.finding.text_key for filed in earlier[showing.episode.id]}
         topic_ids = {filed.sighting.finding.subject: filed.topic_id for filed in earlier[showing.episode.id]}
         fresh = {
-            finding.text_key: finding for finding in showing.findings if finding.text_key not in seen
+            finding.text_key: finding
+            for finding in showing.findings
+            if finding.text_key not in seen and not _is_orphaned(tx, finding)
         }.values()
         for subject in dict.fromkeys(finding.subject for finding in fresh):
             together = replace(showing, findings=[finding for finding in fresh if finding.subject == subject])
             _file(core, tx, together, topic_ids.get(subject), revision)
         counts.update(f"{finding.origin}_findings" for finding in fresh)
     return counts
+
+
+def _is_orphaned(tx: Tx, finding: Finding) -> bool:
+    """A reviewer may delete a skill while the model is writing an edit to it."""
+    _, skill_id = finding.subject
+    return skill_id is not None and skills.get(tx, skill_id) is None
 
 
 def _file(core: Core, tx: Tx, showing: Showing, topic_id: str | None, revision: int) -> None:

@@ -130,3 +130,16 @@ def test_the_export_names_each_runs_arm(tenant, experiment_id):
     assert run["served"] == [
         {"skill_id": skill_id, "version": 1, "arm": "candidate", "exp": experiment_id, "loaded": False}
     ]
+
+
+async def test_deleting_the_skill_ends_its_canary_at_once_and_late_runs_are_still_learned(tenant, following):
+    arms = recalls_by_arm(tenant, 1)
+
+    tenant.http.delete(f"/v1/skills/{tenant.get('/v1/skills/refunds')['id']}").raise_for_status()
+
+    assert (await following.result()).status == "expired"
+    events = (await following.fetch_history()).events
+    assert any(event.HasField("workflow_execution_signaled_event_attributes") for event in events)
+    record_all(tenant, arms["candidate"] + arms["incumbent"], "failure")
+    assert tenant.learn()["learned"] == 2
+    assert (tenant.recall(TASK)["instructions"], insights(tenant)["experiments"]) == ("", [])

@@ -3,13 +3,16 @@ from dataclasses import replace
 import pytest
 
 from afterwit.learning.labels import Label
-from afterwit.models import ChangeSource, LabelSource, OpType
+from afterwit.models import ChangeSource, LabelSource, OpType, RecallRequest
 from afterwit.models.skills import checksum_of
+from afterwit.service.access import Caller
+from afterwit.service.recall import recall
 from afterwit.service.skills import changes
 from afterwit.store import evidence, scopes, skill_files, skills
 from afterwit.store.changesets import StoredChangeset
 from afterwit.store.records import Op
 from afterwit.store.scopes import ScopeKey
+from tests.api.packs_support import NO_OPS, give_feedback, ops_in_force
 from tests.api.support import served, told
 from tests.api.test_skill_import import document, imported
 from tests.api.test_skills import markdown
@@ -109,6 +112,39 @@ def test_a_deleted_skill_is_gone_at_once_and_its_topic_still_learns(tenant):
     tenant.record_failure("Refund order 4412", "Refunds must name the currency")
     tenant.learn()
     assert tenant.rules() == ["Refunds must name the currency"]
+
+
+def test_a_deleted_skill_leaves_the_active_packs_merge_on_every_replica(services, tenant):
+    shared = ("Confirm the order number.", "Refund to the original card.")
+    bullets = [*({"content": rule} for rule in shared), {"content": "Apologise once.", "section": "notes"}]
+    doomed = tenant.author("refunds", "Use to refund an order.", bullets=bullets)["skill_id"]
+    tenant.author("order-refunds", "Use when refunding an order.", *shared)
+    give_feedback(tenant)
+    tenant.learn()
+
+    def on_replica():
+        return recall(services.core, Caller(tenant.id, "test"), RecallRequest(query=TASK)).instructions
+
+    assert (ops_in_force(tenant)["merge"], "Apologise" in on_replica()) == (1, True)
+
+    delete(tenant, doomed)
+
+    for instructions in (on_replica(), told(tenant, TASK)):
+        assert [instructions.count(rule) for rule in (*shared, "Apologise")] == [1, 1, 0]
+    tenant.learn()
+    assert ops_in_force(tenant) == NO_OPS
+
+
+def test_a_delete_does_not_wait_for_evidence_that_learning_is_marking(services, tenant):
+    skill_id = imported(tenant, document())["skill_id"]
+    with services.core.database.autocommit(tenant.id) as tx:
+        evidence.put(tx, "default", [evidence.Use(f"ep_{n}", skill_id, [], None) for n in range(3)])
+
+    with services.core.database.transaction(tenant.id) as tx:
+        evidence.set_marks(tx, "ep_0", skill_id, helped=[], harmed=[])
+
+        assert delete(tenant, skill_id) == 204
+        assert evidence.tally(tx, [skill_id])[skill_id].uses == 1
 
 
 def test_the_tenants_skill_shows_through_when_its_override_is_deleted(tenant):

@@ -1,9 +1,9 @@
-"""Reading a skill's history. A version is written with the skill, and never changed."""
+"""A skill's history. A version is written with the skill, and never changed."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import insert, select
 
 from afterwit.store.database import Tx
 from afterwit.store.records import BundledFile, StoredRule
@@ -29,3 +29,9 @@ def newest(tx: Tx, skill_id: str, *, up_to: int, limit: int) -> list[StoredVersi
     number = skill_versions.c.version
     query = _SELECT.where(tx.owns(skill_versions), skill_versions.c.skill_id == skill_id, number <= up_to)
     return [StoredVersion(*row) for row in tx.connection.execute(query.order_by(number.desc()).limit(limit))]
+
+
+def inherit(tx: Tx, skill_id: str, version: StoredVersion) -> None:
+    """Starts a skill's history with a version of the skill that it was copied from."""
+    row = vars(version) | {"skill_id": skill_id, "tenant_id": tx.tenant_id}
+    tx.connection.execute(insert(skill_versions), row)

@@ -15,7 +15,17 @@ from afterwit.service.errors import ConflictError
 from afterwit.service.notices import notify
 from afterwit.service.skills.ops import apply_ops, findings_of, key_of, ops_between, risk_of
 from afterwit.service.skills.versions import LEARNING, blank_skill, save_version
-from afterwit.store import agents, audit, changesets, errands, evidence, experiments, skills, topics
+from afterwit.store import (
+    agents,
+    audit,
+    changesets,
+    errands,
+    evidence,
+    experiments,
+    skill_versions,
+    skills,
+    topics,
+)
 from afterwit.store.changesets import StoredChangeset
 from afterwit.store.database import Tx
 from afterwit.store.records import Candidate, Op
@@ -107,6 +117,9 @@ def apply(core: Core, tx: Tx, changeset: StoredChangeset, revision: int) -> Stor
     if not before.is_retired:
         after = replace(after, status="active" if after.rules else "archived")
     applied = _save(core, tx, before, after, revision, changeset)
+    if after.id != before.id:
+        for base in skill_versions.newest(tx, before.id, up_to=before.version, limit=1):
+            skill_versions.inherit(tx, after.id, replace(base, created_at=after.created_at))
     if changeset.topic_id:
         topics.change(tx, changeset.topic_id, skill_id=after.id, revision=revision)
     return applied

@@ -94,6 +94,17 @@ def test_a_change_to_a_skill_of_the_whole_tenant_makes_an_override(tenant, submi
     assert tenant.rules() == [VERIFY, REFUND, "Be brief", "Use no emoji"]
 
 
+def test_a_learned_override_can_be_compared_with_what_it_copied_and_rolled_back_to_it(tenant, submit):
+    tenant.author("shared-tone", "How to sound", "Be brief", agent="*")
+    made = submit(new="Use no emoji", name="shared-tone")
+
+    [proposed] = tenant.get(f"/v1/changesets/{made.id}/proposal")["skills"]
+    assert "Be brief" in proposed["current_skill_md"]
+    assert tenant.get("/v1/skills/shared-tone/diff")["diff"] == proposed["diff"]
+    tenant.post(f"/v1/skills/{made.skill_id}/rollback", {"version": 1})
+    assert tenant.rules() == [VERIFY, REFUND, "Be brief"]
+
+
 def test_one_canary_runs_at_a_time_and_a_conflict_hands_over_to_the_next(tenant, submit):
     first = submit(VERIFY, "Verify identity by postcode", ChangeSource.evolution)
     second = submit(REFUND, "Issue the refund within a day", ChangeSource.evolution)

@@ -18,6 +18,8 @@ class OwnLessons:
 
     held: dict[tuple[str, str], StoredMemory]
     due: dict[tuple[str, str], StoredMemory]
+    supported: set[str]
+    """The ids of the held ones whose runs still show their pattern."""
 
 
 def publish_own(core: Core, tx: Tx, own: OwnLessons) -> Counter[str]:
@@ -35,7 +37,18 @@ def publish_own(core: Core, tx: Tx, own: OwnLessons) -> Counter[str]:
     ids = [memory.id for memory in retired + attested]
     live = {memory.id for memory in memories.with_ids(tx, ids) if memory.invalid_at is None}
     gate = Gate(core, tx)
-    added = [each for each in added if not memories.was_dismissed(tx, each) and not gate.stops(each)]
+    # What a reviewer approved does not give way to a rewording or a shared rule that no one has approved yet.
+    staying = [
+        each for each in retired if each.id in live & own.supported and gate.holds_all_of(each.agent_id)
+    ]
+    retired = [each for each in retired if each not in staying]
+    earlier = {(memory.user_id, memory.pattern): memory.id for memory in staying}
+    added = [
+        each
+        for each in added
+        if not memories.was_dismissed(tx, each)
+        and not gate.stops(each, earlier.get((each.user_id, each.pattern)))
+    ]
     successors = {(memory.user_id, memory.pattern): memory.id for memory in added}
     for memory in retired:
         if memory.id in live:

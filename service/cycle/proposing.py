@@ -3,6 +3,7 @@
 A topic has at most one changeset in the review queue. New findings replace it with one that holds them too.
 """
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -38,8 +39,6 @@ def propose_rules(
     supported: Sequence[StoredRule],
     revision: int,
 ) -> Counter[str]:
-    if skill and skill.agent_id != agent_id:
-        skill = skills.owned(tx, agent_id, skill.name) or skill
     due = _admitted(supported, skill.dismissed if skill else ())
     if skill and skill.agent_id == agent_id:
         _refresh_sources(tx, skill, due, revision)
@@ -47,9 +46,8 @@ def propose_rules(
     if not (ops or waiting):
         return Counter()
     proposer = _Proposer(core, tx, agent_id, topic, skill, due, revision)
-    # A rule whose evidence is gone goes too, whatever the policy.
     withdrawn = [op for op in ops if op.old and op.old.id not in {r.id for r in supported} and not op.rule]
-    made = [changes.apply(core, tx, proposer.draft(withdrawn), revision)] if withdrawn else []
+    made = [proposer.withdraw(withdrawn)] if withdrawn else []
     made += proposer.submit([op for op in ops if op not in withdrawn], waiting)
     applied = (op.type for each in made if each.status == ChangeStatus.applied for op in each.ops)
     counts = Counter(_COUNTED_AS[op_type] for op_type in applied if op_type in _COUNTED_AS)
@@ -73,8 +71,16 @@ class _Proposer:
         self._words = keywords(self._examples, [rule.content for rule in due])
         self._name = skill.name if skill else self._new_name()
 
-    def draft(self, ops: Sequence[Op]) -> StoredChangeset:
-        description, skill = skill_description(self._topic.tool, self._words), self._skill
+    def withdraw(self, ops: Sequence[Op]) -> StoredChangeset:
+        """A rule whose evidence is gone goes too, whatever the policy. No unreviewed word comes in with that."""
+        words = self._words
+        if self._skill and self._core.policy.reviews_everything(self._tx, self._agent_id):
+            approved = re.split(r"[\s,.]+", self._skill.description)
+            words = [word for word in words if word in approved]
+        return changes.apply(self._core, self._tx, self._draft(ops, words), self._revision)
+
+    def _draft(self, ops: Sequence[Op], words: Sequence[str]) -> StoredChangeset:
+        description, skill = skill_description(self._topic.tool, words), self._skill
         if skill is None:
             ops = [Op(OpType.create_skill, description=description), *ops]
         elif skill.topic_id and description != skill.description and risk_of(ops) == Risk.low:
@@ -92,7 +98,7 @@ class _Proposer:
         """What needs no review is not held up by what does, nor an addition by a rewording's canary."""
         groups: dict[Risk | None, list[Op]] = {}
         for op in ops:
-            alone = replace(self.draft([op]), id=waiting.id if waiting else "")
+            alone = replace(self._draft([op], self._words), id=waiting.id if waiting else "")
             kept, rejected_before = changes.unsettled(self._tx, alone)
             if op in kept:
                 is_held = changes.needs_review(
@@ -100,7 +106,7 @@ class _Proposer:
                 )
                 groups.setdefault(None if is_held else alone.risk, []).append(op)
         if waiting and _texts(waiting.ops) == _texts(groups.get(None, ())):
-            fresh = self.draft(groups.pop(None, []))
+            fresh = self._draft(groups.pop(None, []), self._words)
             # The same edits, perhaps with more runs behind them.
             same = {key_of(op): op for op in fresh.ops}
             ops = tuple(same.get(key_of(op), op) for op in waiting.ops)
@@ -109,7 +115,7 @@ class _Proposer:
             )
         elif waiting:
             changesets.remove(self._tx, [waiting.id])
-        drafts = map(self.draft, groups.values())
+        drafts = (self._draft(group, self._words) for group in groups.values())
         return [
             made for each in drafts if (made := changes.submit(self._core, self._tx, each, self._revision))
         ]

@@ -29,10 +29,12 @@ def publish_lessons(core: Core, tx: Tx, agent_id: str, changed: Iterable[Filed])
     if not touched:
         return counts
     revision = scopes.advance_one(tx, ScopeKey(agent_id))
-    own = OwnLessons({}, {})
+    own = OwnLessons({}, {}, set())
     for topic_id, patterns in touched.items():
         topic = topics.get(tx, topic_id)
         skill = skills.get(tx, topic.skill_id) if topic.skill_id else None
+        if skill and skill.agent_id != agent_id:  # The tenant's, which the agent may since have overridden.
+            skill = skills.owned(tx, agent_id, skill.name) or skill
         waiting = changesets.pending_of_topic(tx, topic_id)
         rules = rules_in_hand(skill, waiting)
         for pattern, fresh in patterns.items():
@@ -60,10 +62,11 @@ def _derive(
     held = memories.current_lessons(tx, pattern, users)
     own.held |= {(memory.user_id, memory.content_key): memory for memory in held}
     sample = set(runs).union(*(rule.sources for rule in earlier), *(memory.sources for memory in held))
+    sightings = [filed.sighting for filed in findings.of_episodes(tx, sample, pattern=pattern)]
+    showing = {sighting.episode_id for sighting in sightings}
+    own.supported |= {memory.id for memory in held if not showing.isdisjoint(memory.sources)}
     shared = {}
-    for lesson in lessons_from(
-        [filed.sighting for filed in findings.of_episodes(tx, sample, pattern=pattern)]
-    ):
+    for lesson in lessons_from(sightings):
         if lesson.user_id is None:
             rule = _rule(lesson, pattern)
             shared[rule.id] = rule

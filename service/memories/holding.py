@@ -40,11 +40,13 @@ class Gate:
             return Stopped(live.id, is_pending=False)
         return Stopped(self._hold(HeldMemory(memory, reasons, replaces)), is_pending=True)
 
-    def _reasons(self, memory: StoredMemory) -> list[str]:
-        agent_id = memory.agent_id
+    def holds_all_of(self, agent_id: str) -> bool:
         if agent_id not in self._reviews_everything:
             self._reviews_everything[agent_id] = self._core.policy.reviews_everything(self._tx, agent_id)
-        by_policy = [Governance.propose_only.value] if self._reviews_everything[agent_id] else []
+        return self._reviews_everything[agent_id]
+
+    def _reasons(self, memory: StoredMemory) -> list[str]:
+        by_policy = [Governance.propose_only.value] if self.holds_all_of(memory.agent_id) else []
         return text_findings(memory.content) + by_policy
 
     def _hold(self, new: HeldMemory) -> str:

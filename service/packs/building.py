@@ -62,8 +62,14 @@ def build(
     grants: OpCounts,
     vetoed: Collection[str] = (),
     last_trained_at: datetime | None = None,
+    may_withhold: bool = True,
 ) -> Candidate | None:
-    """None if it would be the active pack again."""
+    """None if it would be the active pack again.
+
+    Unless it `may_withhold`, no new op keeps text from being served, except on an operator's order.
+    """
+    if not may_withhold:
+        grants = grants.model_copy(update={"merge": 0, "split": 0})
     parent, earlier = _still_valid(active, inputs, embedder)
     is_router_void = active.router is not None and earlier.router is None
     skill_ids = {block.id for block in inputs.blocks if block.kind == "skill"}
@@ -73,6 +79,8 @@ def build(
 
     def is_harmless(op: AppliedOp) -> bool:
         """An operator's suppression is an order rather than a guess, so it is not on trial."""
+        if op.reason == "harmful" and not may_withhold:
+            return False
         if op.reason != "harmful" or op.blocks[0] not in skill_ids or not unseen:
             return True
         pruned = parent.pruned

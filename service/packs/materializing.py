@@ -51,6 +51,7 @@ def materialize(core: Core, grant: Grant, embedder: Embedder) -> Materialized:
         agent = agents.get(tx, agent_id)
         parent_id, active = scopes.active_pack_id(tx, agent_id), active_pack(core, tx, agent_id)
         inputs = read_inputs(core, tx, active, embedder)
+        is_reviewed = core.policy.reviews_everything(tx, agent_id)
     candidate = build(
         inputs,
         active,
@@ -58,6 +59,7 @@ def materialize(core: Core, grant: Grant, embedder: Embedder) -> Materialized:
         grants=grant.ops,
         vetoed=agent.vetoed_ops,
         last_trained_at=agent.last_trained_at,
+        may_withhold=not is_reviewed,
     )
     with core.database.transaction(grant.tenant_id) as tx:
         if candidate is None:

@@ -89,6 +89,36 @@ def test_a_lesson_that_was_deleted_or_refused_is_not_learned_again_from_the_same
     assert (tenant.memories(), pending(tenant)) == ([], {})
 
 
+def test_an_approved_lesson_is_served_until_its_rewording_is_approved(tenant):
+    configure(tenant, governance_mode="propose_only")
+    tenant.record_failure("Ship the order", "The label must show the weight, found 4 kg", "ines")
+    tenant.learn()
+    [first] = pending(tenant).values()
+    tenant.post(f"/v1/memories/{first['id']}/approve")
+
+    tenant.record_failure("Ship the order", "The label must show the weight, found 7 kg", "ines")
+    tenant.learn()
+
+    [second] = pending(tenant).values()
+    assert (tenant.memories(), second["replaces"]) == ([first["content"]], first["id"])
+    tenant.post(f"/v1/memories/{second['id']}/approve")
+    assert tenant.memories() == [second["content"]]
+
+
+def test_an_approved_lesson_is_served_while_it_waits_to_become_a_shared_rule(tenant):
+    configure(tenant, governance_mode="propose_only")
+    lesson = "Refunds must quote the policy"
+    tenant.record_failure("Refund order 4411", lesson, "ines")
+    tenant.learn()
+    tenant.post(f"/v1/memories/{pending(tenant)[lesson]['id']}/approve")
+
+    tenant.record_failure("Refund order 4412", lesson, "omar")
+    tenant.learn()
+
+    assert len(tenant.get("/v1/changesets")) == 1
+    assert lesson in told(tenant, "Refund order 4413", user="ines")
+
+
 def test_a_withdrawn_correction_leaves_the_queue(tenant):
     configure(tenant, governance_mode="propose_only")
     episode_id = tenant.record("Ship the order", "ines")

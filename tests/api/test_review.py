@@ -168,3 +168,22 @@ def test_a_changeset_is_for_reviewers_of_its_own_tenant(server, reviewed):
         assert client.post(f"{path}/review", json={"approve": True}).status_code == status
     assert queue(stranger) == []
     assert len(queue(reviewed)) == 1
+
+
+def test_a_rule_that_is_withdrawn_unreviewed_brings_no_new_word_into_the_description(reviewed):
+    corrected = reviewed.record("Refund order 4411")
+    reviewed.feedback(corrected, 0, correction="Refunds must quote the policy")
+    reviewed.record_failure("Refund order 4412", "Refunds must name the currency")
+    reviewed.learn()
+    [changeset] = reviewed.get("/v1/changesets")
+    reviewed.post(f"/v1/changesets/{changeset['id']}/review", {"approve": True})
+    for number in (4413, 4414):
+        reviewed.record_failure(f"Refund the voucher order {number}", "Refunds must name the currency")
+    reviewed.learn()
+
+    reviewed.feedback(corrected, 0, correction="Ask for the receipt first")
+    reviewed.learn()
+
+    [skill] = reviewed.get("/v1/skills")
+    assert reviewed.rules() == ["Refunds must name the currency"]
+    assert "voucher" not in skill["description"]

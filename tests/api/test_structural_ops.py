@@ -153,6 +153,19 @@ def test_a_pinned_or_approved_skill_is_never_pruned(tenant, shield):
     assert (served(tenant, "Send a fax"), ops_in_force(tenant)) == (["fax"], NO_OPS)
 
 
+def test_under_propose_only_a_pack_withholds_only_what_an_operator_suppresses(tenant):
+    two_chances_for_each_op(tenant)
+    configure(tenant, paused=False, governance_mode="propose_only")
+    suppress(tenant, "fax")
+    tenant.learn()
+
+    give_feedback(tenant)
+    tenant.learn()
+
+    assert ops_in_force(tenant) | {"connect": 0} == NO_OPS | {"prune": 1}
+    assert "telex" in served(tenant, "Book a squash court")
+
+
 def test_each_op_is_capped_at_one_a_cycle_is_disabled_by_zero_and_accumulates(tenant):
     two_chances_for_each_op(tenant)
     configure(tenant, paused=False, **{f"{name}_cap": 0 for name in NO_OPS})

@@ -104,11 +104,7 @@ class Gateway:
                 self.metrics.count_episode(episode)
         return results
 
-    async def remember(self, caller: Caller, batch: Sequence[MemoryIn]) -> list[str]:
-        return (await self.save_memories(caller, batch)).memory_ids
-
     async def save_memories(self, caller: Caller, batch: Sequence[MemoryIn]) -> MemoryIds:
-        """Also says which of them are held for review."""
         ids = await self.run(saving.remember, caller, batch)
         for agent_id in {memory.scope.agent_id for memory in batch} if self.core.model else ():
             self.nudger.nudge(caller.tenant_id, agent_id)

@@ -23,6 +23,7 @@ from afterwit.models.fields import AgentId, Text, UserId
 from afterwit.service.access import Caller
 from afterwit.service.errors import NotFoundError
 from afterwit.service.skills.reading import skill_markdown
+from afterwit.tools import describe_saving
 
 
 class Tool(BaseModel):
@@ -86,9 +87,7 @@ class Remember(_ScopedTool):
     async def call(self, gateway: Gateway, caller: Caller) -> str:
         memory = MemoryIn(scope=self.scope, kind=self.kind, content=self.content)
         saved = await gateway.save_memories(caller, [memory])
-        if saved.pending:
-            return "Held for review. It will not be recalled until it is approved."
-        return "Saved."
+        return describe_saving(is_held=bool(saved.pending))
 
 
 class RecordEpisode(_ScopedTool):

@@ -20,6 +20,7 @@ from afterwit.models import (
     RecallRequest,
     RecallResponse,
 )
+from afterwit.protocol import SavedIds
 from afterwit.runtime.first_key import LOCAL_TENANT
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings, load_settings
@@ -67,9 +68,9 @@ class EmbeddedClient:
         async with self._calling() as gateway:
             await gateway.feedback(self._caller, fb)
 
-    async def remember(self, m: MemoryIn) -> list[str]:
+    async def remember(self, m: MemoryIn) -> SavedIds:
         async with self._calling() as gateway:
-            return await gateway.remember(self._caller, [m])
+            return SavedIds(await gateway.save_memories(self._caller, [m]))
 
     async def ask(self, req: AskIn) -> AskOut:
         async with self._calling() as gateway:

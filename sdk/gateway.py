@@ -26,6 +26,7 @@ from afterwit.models import (
     RecallRequest,
     RecallResponse,
 )
+from afterwit.protocol import SavedIds
 
 T = TypeVar("T")
 
@@ -89,8 +90,8 @@ class GatewayClient:
     async def feedback(self, feedback: FeedbackIn) -> None:
         await self.request("POST", "/v1/feedback", json=feedback)
 
-    async def remember(self, memory: MemoryIn) -> list[str]:
-        return read_reply(MemoryIds, await self.request("POST", "/v1/memories", json=memory)).memory_ids
+    async def remember(self, memory: MemoryIn) -> SavedIds:
+        return SavedIds(read_reply(MemoryIds, await self.request("POST", "/v1/memories", json=memory)))
 
     async def ask(self, question: AskIn) -> AskOut:
         return read_reply(AskOut, await self.request("POST", "/v1/ask", json=question))

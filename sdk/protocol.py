@@ -8,10 +8,19 @@ from afterwit.models import (
     EpisodeIn,
     EpisodeOut,
     FeedbackIn,
+    MemoryIds,
     MemoryIn,
     RecallRequest,
     RecallResponse,
 )
+
+
+class SavedIds(list[str]):
+    """The list of ids that `remember` promises. Those in `pending` are held for review."""
+
+    def __init__(self, saved: MemoryIds) -> None:
+        super().__init__(saved.memory_ids)
+        self.pending = saved.pending
 
 
 class LearnerClient(Protocol):

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from afterwit.errors import describe_problems
 from afterwit.models import MemoryIn, Scope
-from afterwit.protocol import LearnerClient
+from afterwit.protocol import LearnerClient, SavedIds
 
 Tool = Callable[..., Awaitable[str]]
 
@@ -48,7 +48,11 @@ def make_tools(
             memory = MemoryIn.model_validate({"scope": scope, "kind": kind, "content": content})
         except ValidationError as error:
             return f"Not saved. {describe_problems(error.errors())}"
-        await client.remember(memory)
-        return "Saved."
+        ids = await client.remember(memory)
+        return describe_saving(is_held=isinstance(ids, SavedIds) and bool(ids.pending))
 
     return [skill_view, remember]
+
+
+def describe_saving(*, is_held: bool) -> str:
+    return "Held for review. It will not be recalled until it is approved." if is_held else "Saved."

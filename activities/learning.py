@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from temporalio import activity
 
-from afterwit.service import agents, errands
+from afterwit.service import agents, errands, traces
 from afterwit.service.core import Core
 from afterwit.service.cycle.stages import Slice, Step, advance
 from afterwit.service.cycle.steps import HARVEST, RECONCILE, REFLECT
@@ -42,6 +43,7 @@ class LearningActivities:
             self.note_failure,
             self.find_agents_with_work,
             self.finish_errand,
+            self.tidy_traces,
         ]
 
     @activity.defn
@@ -71,6 +73,10 @@ class LearningActivities:
     @activity.defn
     def finish_errand(self, errand: Errand) -> None:
         errands.finish(self._core, errand)
+
+    @activity.defn
+    def tidy_traces(self) -> Counts:
+        return dict(traces.tidy_traces(self._core, datetime.now(UTC)))
 
     def _advance(self, step: Step, slice_: Slice) -> Counts:
         total: Counter[str] = Counter()

@@ -30,7 +30,10 @@ class Upkeep:
         due = await workflow.execute_activity_method(
             CurationActivities.ask_for_due_curation, summary="Have agents curated that are due", **QUICK
         )
-        return {"agents_nudged": len(agents), "agents_to_curate": due, **restored}
+        tidied = await workflow.execute_activity_method(
+            LearningActivities.tidy_traces, summary="Settle quiet traces; purge old ones", **QUICK
+        )
+        return {"agents_nudged": len(agents), "agents_to_curate": due, **restored, **tidied}
 
 
 async def nudge(agent: AgentRef, *, urgent: bool = False) -> None:

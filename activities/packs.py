@@ -9,11 +9,12 @@ from temporalio import activity
 from afterwit.activities.learning import AgentRef
 from afterwit.models import AgentSettings
 from afterwit.retrieval.embedder import RememberingEmbedder
-from afterwit.service import agents
+from afterwit.service import agents, users
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.packs.building import WINDOW
 from afterwit.service.packs.materializing import Grant, Materialized, materialize
+from afterwit.store.errands import Errand
 
 _HEARTBEAT_SECONDS = 5
 
@@ -25,12 +26,17 @@ class PackActivities:
         self._embedder = RememberingEmbedder(core.embedder, size=5 * WINDOW)
 
     def all(self) -> list[Callable[..., Any]]:
-        return [self.materialize_pack, self.save_settings]
+        return [self.materialize_pack, self.retrain_after_erasure, self.save_settings]
 
     @activity.defn(no_thread_cancel_exception=True)
     def materialize_pack(self, grant: Grant) -> Materialized:
         with _heartbeating():
             return materialize(self._core, grant, self._embedder)
+
+    @activity.defn(no_thread_cancel_exception=True)
+    def retrain_after_erasure(self, errand: Errand) -> Materialized:
+        with _heartbeating():
+            return users.retrain(self._core, errand)
 
     @activity.defn
     def save_settings(self, agent: AgentRef, changes: dict[str, Any]) -> AgentSettings:

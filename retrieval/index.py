@@ -116,6 +116,8 @@ class Indexes:
         A caller that says what it looks for does not wait for a large scope to load, and gets a partial index.
         """
         versions = sorted(scopes.visible_from(tx, scope).items())
+        if scope not in dict(versions):
+            self._drop(tx.tenant_id, scope)  # Its user may have been erased.
         indexes = [self._usable(tx, self._get(tx.tenant_id, key), version, near) for key, version in versions]
         with ExitStack() as held:
             # Narrowest first: loading one user's rows must not hold up the agent's other users.
@@ -155,6 +157,11 @@ class Indexes:
                 self._cached[tenant_id, key] = (ScopeIndex(key, self._embedding_model), 0)
             self._cached.move_to_end((tenant_id, key))
             return self._cached[tenant_id, key][0]
+
+    def _drop(self, tenant_id: str, key: ScopeKey) -> None:
+        with self._lock:
+            if entry := self._cached.pop((tenant_id, key), None):
+                self._rows -= entry[1]
 
     def _weigh(self, tenant_id: str, indexes: list[ScopeIndex]) -> None:
         with self._lock:

@@ -20,6 +20,7 @@ class Kind(StrEnum):
     canary = "Canary"
     curate = "Curate"
     deliver_webhook = "DeliverWebhook"
+    erase_user = "EraseUser"
     evolve = "Evolve"
 
 

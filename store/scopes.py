@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Table, bindparam, false, func, select, update
+from sqlalchemy import BigInteger, ColumnElement, Table, bindparam, cast, extract, false, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.models.fields import SHARED_AGENT
@@ -56,6 +56,9 @@ def is_comparable(table: Table, to: Searchable) -> ColumnElement[bool]:
     )
 
 
+# A scope that is erased and then written again must be ahead of any index that still holds the old one.
+_MICROSECONDS = cast(extract("epoch", func.now()) * 1_000_000, BigInteger)
+_NEW = {"version": _MICROSECONDS, "purged_at_version": _MICROSECONDS}
 _VISIBLE = select(
     scopes.c.agent_id,
     scopes.c.user_id,
@@ -83,7 +86,7 @@ def advance(tx: Tx, keys: Iterable[ScopeKey]) -> dict[ScopeKey, int]:
     The lock makes revisions commit in order, so an index that has read up to one has missed none before it.
     Scopes are always locked in sorted order, which rules out deadlock.
     """
-    rows = [{"tenant_id": tx.tenant_id, **key._asdict(), "version": 1} for key in sorted(set(keys))]
+    rows = [{"tenant_id": tx.tenant_id, **key._asdict(), **_NEW} for key in sorted(set(keys))]
     if not rows:
         return {}
     statement = insert(scopes).values(rows)
@@ -97,6 +100,24 @@ def advance(tx: Tx, keys: Iterable[ScopeKey]) -> dict[ScopeKey, int]:
 
 def advance_one(tx: Tx, key: ScopeKey) -> int:
     return advance(tx, [key])[key]
+
+
+def advance_existing(tx: Tx, key: ScopeKey) -> int | None:
+    """For work that began before its user may have been erased, and must not bring their id back."""
+    statement = update(scopes).where(tx.owns(scopes, key.agent_id), scopes.c.user_id == key.user_id)
+    return tx.connection.scalars(
+        statement.values(version=scopes.c.version + 1).returning(scopes.c.version)
+    ).first()
+
+
+def mark_purged(tx: Tx, key: ScopeKey) -> None:
+    """An index catches up by reading the rows that changed, which cannot show one that is gone."""
+    _set(tx, key, purged_at_version=scopes.c.version)
+
+
+def purged_at(tx: Tx, key: ScopeKey) -> int | None:
+    version = visible_from(tx, key).get(key)
+    return version.purged_at if version else None
 
 
 def profile(tx: Tx, key: ScopeKey) -> Profile | None:

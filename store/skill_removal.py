@@ -7,9 +7,9 @@ from sqlalchemy import ColumnElement, delete, exists, select, union, update
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.store import skill_files
 from afterwit.store.database import Tx
-from afterwit.store.scopes import ScopeKey
+from afterwit.store.scopes import ScopeKey, mark_purged
 from afterwit.store.skills import StoredSkill
-from afterwit.store.tables import EVERYONE, changesets, evidence, scopes, skills, topics
+from afterwit.store.tables import changesets, evidence, skills, topics
 
 
 def scopes_affected(tx: Tx, skill: StoredSkill) -> set[ScopeKey]:
@@ -34,12 +34,7 @@ def remove(tx: Tx, skill: StoredSkill, revisions: Mapping[ScopeKey, int], heir_i
     _remove_evidence(tx, skill.id)
     tx.connection.execute(delete(skills).where(tx.owns(skills), skills.c.id == skill.id))
     skill_files.remove_unused(tx, checksums)
-    # An index catches up by reading rows that changed, which cannot show one that is gone.
-    tx.connection.execute(
-        update(scopes)
-        .where(tx.owns(scopes, skill.agent_id), scopes.c.user_id == EVERYONE)
-        .values(purged_at_version=scopes.c.version)
-    )
+    mark_purged(tx, ScopeKey(skill.agent_id))
 
 
 def _remove_evidence(tx: Tx, skill_id: str) -> None:

@@ -1,9 +1,9 @@
-"""A skill's history. A version is written with the skill, and never changed."""
+"""A skill's history. A version is written with the skill, and only erasure changes it."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import insert, select
+from sqlalchemy import insert, select, update
 
 from afterwit.store.database import Tx
 from afterwit.store.records import BundledFile, StoredRule
@@ -35,3 +35,12 @@ def inherit(tx: Tx, skill_id: str, version: StoredVersion) -> None:
     """Starts a skill's history with a version of the skill that it was copied from."""
     row = vars(version) | {"skill_id": skill_id, "tenant_id": tx.tenant_id}
     tx.connection.execute(insert(skill_versions), row)
+
+
+def rewrite(tx: Tx, skill_id: str, version: int, document: str, rules: tuple[StoredRule, ...]) -> None:
+    where = (
+        tx.owns(skill_versions),
+        skill_versions.c.skill_id == skill_id,
+        skill_versions.c.version == version,
+    )
+    tx.connection.execute(update(skill_versions).where(*where).values(document=document, rules=rules))

@@ -22,6 +22,7 @@ from afterwit.workflows.canary import Canary
 from afterwit.workflows.consulting import ReconcileWithModel, ReflectWithModel
 from afterwit.workflows.curation import Curate, Evolve
 from afterwit.workflows.cycle import HarvestLabels, MaterializePack, ReconcileMemories, Reflect
+from afterwit.workflows.erasure import EraseUser
 from afterwit.workflows.policies import AGENT, TASK_QUEUE, TENANT
 from afterwit.workflows.reembed import Reembed
 from afterwit.workflows.upkeep import Upkeep
@@ -41,6 +42,7 @@ WORKFLOWS: list[type] = [
     Curate,
     Evolve,
     DeliverWebhook,
+    EraseUser,
     Upkeep,
 ]
 # Our modules hold no state, and importing them again for every run would cost more than the run.

@@ -1,11 +1,12 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
 
 from afterwit.api.dependencies import Admin, GatewayDep, Page
-from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus
-from afterwit.models.fields import CallerId
-from afterwit.service import audit, webhooks
+from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus, Erasure
+from afterwit.models.fields import CallerId, UserId
+from afterwit.service import audit, users, webhooks
 
 router = APIRouter(prefix="/v1", tags=["admin"])
 
@@ -39,3 +40,16 @@ async def list_deliveries(
 async def retry_delivery(delivery_id: CallerId, caller: Admin, gateway: GatewayDep) -> Delivery:
     """Send a webhook again, under the same delivery id."""
     return await gateway.run(webhooks.retry, caller, delivery_id)
+
+
+@router.get("/admin/users/{user_id:path}", response_class=StreamingResponse)
+async def export_user(user_id: UserId, caller: Admin, gateway: GatewayDep) -> StreamingResponse:
+    """Export all that is held about a user, for every agent, as JSON Lines of `{table, row}`."""
+    lines = users.export_user(gateway.core, caller, user_id)
+    return StreamingResponse(lines, media_type="application/x-ndjson")
+
+
+@router.delete("/admin/users/{user_id:path}")
+async def erase_user(user_id: UserId, caller: Admin, gateway: GatewayDep) -> Erasure:
+    """Erase a user for every agent, with the rules, topics and packs that rest on their runs."""
+    return await gateway.run(users.erase_user, caller, user_id)

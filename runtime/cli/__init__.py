@@ -27,6 +27,7 @@ from afterwit.runtime.cli import (
     review,
     skills,
     teaching,
+    users,
     workspace,
 )
 
@@ -68,6 +69,7 @@ app.add_typer(teaching.app, name="teach")
 app.add_typer(offline.events, name="events")
 app.command()(agent_settings.settings)
 app.add_typer(keys.app, name="keys")
+app.add_typer(users.app, name="users")
 
 
 def _print_version(wanted: bool) -> None:

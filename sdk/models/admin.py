@@ -35,3 +35,14 @@ class Delivery(BaseModel):
     last_error: str | None
     created_at: datetime
     delivered_at: datetime | None
+
+
+class Erasure(BaseModel):
+    id: str
+    receipt: str
+    """Not stored. The audit log holds the HMAC-SHA256 of the user's id under this key."""
+    memories: int = 0
+    episodes: int = 0
+    recalls: int = 0
+    rules: int = 0
+    """Shared rules that too few other users' runs support."""

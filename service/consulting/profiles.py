@@ -40,7 +40,7 @@ def rebuild_profile(
     card = _card(model, tenant_id, preferences) if is_due else None
     with core.database.transaction(tenant_id) as tx:
         if card is not None:
-            scopes.advance_one(tx, scope)
+            scopes.advance_existing(tx, scope)
             if len(memories.with_ids(tx, ids)) < len(ids):
                 # The card quotes one that has just been deleted. The next round builds another.
                 return Counter()

@@ -79,7 +79,9 @@ def _compare(core: Core, model: LanguageModel, tenant_id: str, new: Sequence[Sto
             model.ask(tenant_id, RECONCILE, {"memories": listing}).decisions, shown, undecided
         )
     with core.database.transaction(tenant_id) as tx:
-        outcome = _Outcome(core, tx, scope)
+        if (revision := scopes.advance_existing(tx, scope)) is None:
+            return Counter()
+        outcome = _Outcome(core, tx, scope, revision)
         for decision in decisions:
             if decision.action != "add" and decision.other is not None:
                 outcome.apply(decision, shown[decision.memory], shown[decision.other])
@@ -120,9 +122,8 @@ def _checked(
 class _Outcome:
     """Applies decisions under the scope's lock. One that would add or lose something leaves both memories."""
 
-    def __init__(self, core: Core, tx: Tx, scope: ScopeKey) -> None:
-        self._core, self._tx, self._scope = core, tx, scope
-        self._revision = scopes.advance_one(tx, scope)
+    def __init__(self, core: Core, tx: Tx, scope: ScopeKey, revision: int) -> None:
+        self._core, self._tx, self._scope, self._revision = core, tx, scope, revision
         self.counts: Counter[str] = Counter()
 
     def apply(self, decision: Decision, memory: StoredMemory, other: StoredMemory) -> None:

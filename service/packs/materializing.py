@@ -50,6 +50,7 @@ def materialize(core: Core, grant: Grant, embedder: Embedder) -> Materialized:
         # Read first: whatever is asked for after this may have changed the inputs, and gets a cycle of its own.
         agent = agents.get(tx, agent_id)
         parent_id, active = scopes.active_pack_id(tx, agent_id), active_pack(core, tx, agent_id)
+        purged_at = scopes.purged_at(tx, ScopeKey(agent_id))
         inputs = read_inputs(core, tx, active, embedder)
         is_reviewed = core.policy.reviews_everything(tx, agent_id)
     candidate = build(
@@ -70,6 +71,8 @@ def materialize(core: Core, grant: Grant, embedder: Embedder) -> Materialized:
             return Materialized.of(earlier)
         if scopes.active_pack_id(tx, agent_id) != parent_id:
             return Materialized("An operator changed the active pack meanwhile.", OpCounts())
+        if purged_at and scopes.purged_at(tx, ScopeKey(agent_id)) != purged_at:
+            return Materialized("Some of what it was built from was erased meanwhile.", OpCounts())
         if not candidate.is_promoted:
             cycle_key = None if candidate.fallback else grant.cycle_key
             stored = packs.put(tx, candidate.pack, False, candidate.reason, cycle_key=cycle_key)

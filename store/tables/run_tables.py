@@ -97,6 +97,7 @@ recalls = Table(
     Column("label_source", Text),
     time_column("labelled_at"),
     now_column("created_at"),
+    Index("recalls_by_user", "tenant_id", "user_id", postgresql_where=text("user_id <> ''")),
     Index("recalls_by_episode", "episode_id", postgresql_where=text("episode_id IS NOT NULL")),
     Index(
         "recalls_labelled",

@@ -47,6 +47,8 @@ SCOPE_OF_ROUTE = {
     f"POST {AGENT}/replay": "review",
     f"GET {AGENT}/export": "review",
     "GET /v1/admin/audit": "admin",
+    "GET /v1/admin/users/{user_id}": "admin",
+    "DELETE /v1/admin/users/{user_id}": "admin",
     "GET /v1/admin/webhook-deliveries": "admin",
     "POST /v1/admin/webhook-deliveries/{delivery_id}/retry": "admin",
     "GET /v1/admin/usage": "admin",

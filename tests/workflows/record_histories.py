@@ -89,6 +89,7 @@ async def run_errands(services):
         draft = StoredChangeset("default", "refunds", (addition,), ChangeSource.evolution, "")
         changes.submit(core, tx, draft, revision)
         errands.ask(tx, errands.Kind.curate, "default")
+        errands.ask(tx, errands.Kind.erase_user, "default", "era_1")
         errands.ask(tx, errands.Kind.evolve, "default", skill_id)
         # Of a changeset that does not exist, so that nothing is posted.
         notify(core, tx, "changeset.reviewed", "default", "cs_gone")

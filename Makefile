@@ -21,7 +21,7 @@ test: lint
 	$(UV) run pytest $(PARALLEL) -m "not full"
 
 test-full: lint
-	$(UV) run pytest
+	$(UV) run --group examples pytest $(PARALLEL)
 
 lint: uv
 	$(UV) run ruff format --check

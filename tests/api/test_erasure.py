@@ -43,6 +43,7 @@ async def test_nothing_of_an_erased_user_is_left_in_a_table_the_log_or_a_history
     tenant.http.delete(f"/v1/memories/{tenant.remember('Has a cat', USER)}")
     tenant.record(task, USER, messages=dialogue(task, "Done"))
     tainted = tenant.runtime()["active_pack"]
+    assert tainted in everything_stored(server, tenant)
     configure(tenant, paused=True)
     assert {line["table"] for line in exported(tenant) if WORD in str(line)} == {
         *("episodes", "examples", "findings", "held_memories", "memories", "recalls")

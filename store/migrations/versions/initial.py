@@ -336,6 +336,9 @@ def upgrade() -> None:
         "recalls_by_episode", "recalls", ["episode_id"], postgresql_where=sa.text("episode_id IS NOT NULL")
     )
     op.create_index(
+        "recalls_by_user", "recalls", ["tenant_id", "user_id"], postgresql_where=sa.text("user_id <> ''")
+    )
+    op.create_index(
         "recalls_labelled",
         "recalls",
         ["tenant_id", "agent_id", "labelled_at", "id"],

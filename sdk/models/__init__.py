@@ -1,6 +1,6 @@
 """The wire models."""
 
-from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus
+from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus, Erasure
 from afterwit.models.backfill import BackfillIn, BackfillOut, BackfillSchedule, BackfillScheduleIn
 from afterwit.models.curation import Replayed, ReplayIn
 from afterwit.models.insights import (
@@ -146,6 +146,7 @@ __all__ = [
     "EpisodeIds",
     "EpisodeIn",
     "EpisodeOut",
+    "Erasure",
     "Experiment",
     "Explanation",
     "ExportedRun",

@@ -19,6 +19,8 @@ from afterwit.runtime.importing.source import Options, Source
 
 SETTLING_TIME = timedelta(minutes=10)
 """How long a last reply must stand, where the transcript does not say that it ends the turn."""
+ABANDONED_AFTER = timedelta(days=1)
+"""A turn that has been silent for so long without a reply was cut off, as by a crash."""
 
 _INJECTED_TAGS = (
     *("system-reminder", "task-notification", "user-prompt-submit-hook", "command-message"),
@@ -69,7 +71,8 @@ class _Turn:
         """Asked of a transcript's last turn. A stored run never changes, so half a turn must not be stored."""
         said = self.chat[-1]
         has_replied = said["role"] == "assistant" and bool(said["content"]) and "tool_calls" not in said
-        return self.has_ended or (has_replied and datetime.now(UTC) - self.last.timestamp > SETTLING_TIME)
+        silence = datetime.now(UTC) - self.last.timestamp
+        return self.has_ended or silence > (SETTLING_TIME if has_replied else ABANDONED_AFTER)
 
     @property
     def was_answered(self) -> bool:

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -88,9 +88,11 @@ def test_a_transcript_read_while_it_grows_never_gives_half_a_turn():
     assert len({run.episode.idempotency_key for run in whole}) == 2
 
 
-def test_an_old_turn_that_waits_for_a_result_is_left_with_a_remark():
-    [remark] = read(said("user", "Build it"), said("assistant", CALL))
-    assert (type(remark), remark.line) == (Remark, 1)
+@pytest.mark.parametrize(("hours", "kind"), [(23, Remark), (25, Run)])
+def test_a_turn_that_waits_for_a_result_is_left_for_a_day(hours, kind):
+    then = (datetime.now(UTC) - timedelta(hours=hours)).isoformat()
+    [entry] = read(said("user", "Build it"), said("assistant", CALL, timestamp=then))
+    assert (type(entry), entry.line) == (kind, 1)
 
 
 @pytest.mark.parametrize(

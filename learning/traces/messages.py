@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from pydantic import ValidationError
@@ -66,6 +67,12 @@ class Conversation:
             answered = ToolCall(name=call.name, result=result)
             call.result = answered.result
             call.error = answered.result if part.get("is_error") else None
+
+
+def since_last_turn(dialogue: list[Message]) -> list[Message]:
+    """This turn, and the one that it answers. An older objection would count again in every later run."""
+    starts = [at for at, (a, b) in enumerate(pairwise(dialogue), 1) if is_assistant(a) and is_user(b)]
+    return dialogue[starts[-2] :] if len(starts) > 1 else dialogue
 
 
 def tool_call(name: str, arguments: Any, result: Any = None, error: str | None = None) -> ToolCall:

@@ -7,7 +7,7 @@ from typing import Any
 
 from afterwit.learning.redaction import redact, redact_json
 from afterwit.learning.traces.content import call_of, input_messages, output_messages
-from afterwit.learning.traces.messages import Conversation, first, text_of
+from afterwit.learning.traces.messages import Conversation, first, since_last_turn, text_of
 from afterwit.learning.traces.spans import Attributes, Kind, SentSpan, Span
 from afterwit.models import Message, Outcome, ToolCall, Verification
 from afterwit.models.fields import clean_text
@@ -45,7 +45,7 @@ _AGENT_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:@/-]{0,127}")
 
 
 class SpanReader:
-    """For one request. Every model span repeats the conversation so far, which is redacted only once."""
+    """For one request. Every model span of a turn repeats its messages, which are redacted only once."""
 
     def __init__(self, agent: str | None = None) -> None:
         self._agent = agent
@@ -88,7 +88,9 @@ class SpanReader:
 
     def _add_conversation(self, span: Span, sent: SentSpan, attributes: Attributes) -> None:
         conversation = Conversation()
-        span.inputs = self._messages(conversation.read(input_messages(sent, attributes), "user"))
+        span.inputs = self._messages(
+            since_last_turn(conversation.read(input_messages(sent, attributes), "user"))
+        )
         # An inner step of a chain puts out documents and prompts, not an answer.
         if span.kind is not Kind.chain or sent.ends_trace:
             span.outputs = self._messages(conversation.read(output_messages(sent, attributes), "assistant"))

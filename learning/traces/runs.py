@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import TypeVar
 
 from afterwit.learning.run import Run, is_user
 from afterwit.learning.traces.spans import Kind, Span
-from afterwit.models import Outcome, ToolCall
+from afterwit.models import Message, Outcome, ToolCall
 
 T = TypeVar("T")
 
@@ -33,11 +34,11 @@ def runs_in(trace_id: str, spans: Iterable[Span], *, has_ended: bool) -> list[Tr
 
     Learning from it sooner would teach the wrong agent, or share what belongs to one user.
     """
-    trace = _Trace(spans)
+    trace = _Trace(spans, has_ended=has_ended)
     groups: defaultdict[tuple[str, str | None], list[Span]] = defaultdict(list)
     if trace.agents:
         for span in trace.spans:
-            if owner := trace.owner(span, has_ended=has_ended):
+            if owner := trace.owner(span):
                 groups[trace.agent_id(owner), trace.user_id(owner)].append(span)
     elif has_ended or _of(trace.spans, Kind.workflow):
         named = _first(s.agent_id for s in trace.spans) or _first(s.implied_agent_id for s in trace.spans)
@@ -53,7 +54,8 @@ def runs_in(trace_id: str, spans: Iterable[Span], *, has_ended: bool) -> list[Tr
 
 
 class _Trace:
-    def __init__(self, spans: Iterable[Span]) -> None:
+    def __init__(self, spans: Iterable[Span], *, has_ended: bool) -> None:
+        self._has_ended = has_ended
         self.spans = sorted(spans, key=lambda span: (span.start_ns, -span.end_ns, span.id))
         self._by_id = {span.id: span for span in self.spans}
         self.agents = _of(self.spans, Kind.agent)
@@ -61,15 +63,16 @@ class _Trace:
         self._named_above = self._nearest(
             lambda span: span.kind is Kind.agent and bool(span.agent_id or span.implied_agent_id)
         )
-        self._user_above = self._nearest(lambda span: span.user_id is not None)
-        self._user_id = _first(span.user_id for span in self.spans)
+        self._users = self._named_users()
+        # Until the end, the span that names another user may be yet to come.
+        self._user_id = _first(span.user_id for span in self.spans) if has_ended else None
         self.around = [s for s in self.spans if s.kind not in _WORK and not self._enclosing(s)]
         """The spans outside every agent. What they say holds for each run."""
         self._agent_id = _first(span.agent_id for span in self.around)
 
-    def owner(self, span: Span, *, has_ended: bool) -> Span | None:
+    def owner(self, span: Span) -> Span | None:
         owner = self._enclosing(span)
-        if owner is None and has_ended and span.kind in _WORK:
+        if owner is None and self._has_ended and span.kind in _WORK:
             # As in a graph, whose tools run beside the agent that asked for them.
             return _first(a for a in reversed(self.agents) if a.start_ns <= span.start_ns) or self.agents[0]
         return owner
@@ -79,7 +82,17 @@ class _Trace:
         return named.agent_id or self._agent_id or named.implied_agent_id or "default"
 
     def user_id(self, span: Span) -> str | None:
-        return (self._user_above[span.id] or span).user_id or self._user_id
+        return self._users.get(span.id, self._user_id)
+
+    def _named_users(self) -> dict[str, str]:
+        """For each span, the nearest user above it. An agent with none above has the first that its own spans name."""
+        named = {span.id: span.user_id for span in self.spans if span.user_id}
+        above = self._nearest(lambda span: span.id in named)
+        for span in self.spans:
+            if span.user_id and (agent := self._enclosing(span)) and not above[agent.id]:
+                named.setdefault(agent.id, span.user_id)
+        above = self._nearest(lambda span: span.id in named)
+        return {span_id: named[span.id] for span_id, span in above.items() if span}
 
     def _enclosing(self, span: Span) -> Span | None:
         """By its parents or, since a span between them may not have been kept, by time."""
@@ -89,6 +102,7 @@ class _Trace:
             agent
             for agent in reversed(self.agents)
             if agent.start_ns <= span.start_ns and span.end_ns <= agent.end_ns and agent.parent_id != span.id
+            if not (span.user_id and agent.user_id) or span.user_id == agent.user_id
         )
 
     def _nearest(self, matches: Callable[[Span], bool]) -> dict[str, Span | None]:
@@ -106,6 +120,7 @@ class _Trace:
 
 
 def _run(trace_id: str, agent_id: str, user_id: str | None, own: list[Span], trace: _Trace) -> TracedRun:
+    of_user = (span for span in trace.spans if trace.user_id(span) == user_id)
     around = [span for span in trace.around if trace.user_id(span) == user_id]
     agents, models = _of(own, Kind.agent), _of(own, Kind.model)
     outer = _of(around, Kind.workflow, Kind.chain)[:1]
@@ -119,7 +134,7 @@ def _run(trace_id: str, agent_id: str, user_id: str | None, own: list[Span], tra
     start_ns, end_ns = heads[0].start_ns, max(span.end_ns for span in heads)
     run = Run(
         task=_first(message.content for message in reversed(inputs) if is_user(message)),
-        messages=[*inputs, *outputs],
+        messages=[*inputs, *_later_turns(agents), *outputs],
         tool_calls=_calls(own),
         outcome=_first(span.outcome for span in telling) or (Outcome.failure if error else Outcome.unknown),
         verification=_first(span.verification for span in telling),
@@ -132,11 +147,22 @@ def _run(trace_id: str, agent_id: str, user_id: str | None, own: list[Span], tra
     return TracedRun(
         agent_id,
         user_id,
-        session_id=_first(span.session_id for span in (*telling, *trace.spans)),
+        session_id=_first(span.session_id for span in (*telling, *of_user)),
         recall_id=_first(span.recall_id for span in telling),
         started_at=_EPOCH + timedelta(microseconds=start_ns // 1000) if start_ns else None,
         run=run,
     )
+
+
+def _later_turns(agents: Sequence[Span]) -> list[Message]:
+    """Where one trace holds a whole conversation: each reply but the last, and what the user said to it."""
+    between: list[Message] = []
+    for before, after in pairwise(span for span in agents if span.inputs):
+        *history, said = after.inputs
+        # A prompt that repeats no history may be a program's next step, not the user's reply.
+        if before.inputs[-1] in history and is_user(said) and after.inputs != before.inputs:
+            between += [*before.outputs, said]
+    return between
 
 
 def _calls(spans: Sequence[Span]) -> list[ToolCall]:

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from afterwit.api.otlp import spans_in_json
+from afterwit.learning.scanner import scan
 from afterwit.learning.traces.reading import SpanReader, agent_id_for
 from afterwit.learning.traces.runs import runs_in
 from afterwit.learning.traces.spans import SentSpan, Span
 from afterwit.models.fields import AgentId
-from tests.otlp import Trace, attributes, request
+from tests.otlp import Trace, attributes, request, said
 
 trace = Trace()
 CHAT = {"gen_ai.operation.name": "chat"}
@@ -113,6 +114,13 @@ def test_the_task_is_the_last_thing_that_the_user_said():
     assert (found.run.task, len(found.run.messages)) == ("cancel my order", 4)
 
 
+def test_an_objection_is_in_one_run_however_often_the_history_is_repeated():
+    chat = ["Refund me.", "Done.", "That's wrong.", "Fixed.", "Book a cab.", "Booked.", "And a room.", "Yes."]
+    found = [runs(trace.chat(1, None, *chat[:length]))[0].run for length in (2, 4, 6, 8)]
+    assert [scan(run.dialogue).objected for run in found] == [False, True, False, False]
+    assert [run.task for run in found] == chat[::2]
+
+
 def test_a_run_waits_for_a_span_that_may_name_its_agent_or_its_user():
     chat, ann = trace.chat(3, 2, "Refund me.", "Done."), {"user.id": "ann"}
     assert not runs(trace.chat(3, 2, "Refund me.", "Done.", values=ann), has_ended=False)
@@ -159,6 +167,29 @@ def test_two_users_in_one_trace_get_a_run_each():
         trace.chat(4, 3, "Bob asks.", "No."),
     )
     assert {each.user_id: each.run.task for each in found} == {"ann": "Ann asks.", "42": "Bob asks."}
+
+
+def test_a_run_never_takes_the_user_or_the_session_of_the_run_beside_it():
+    anns = trace.agent(1, 9, values={"user.id": "ann", "session.id": "hers"}, during=(1, 2))
+    anns_chat, bobs = trace.chat(2, 1, "Ann asks.", "Yes.", during=(1, 2)), trace.agent(3, 8, during=(3, 5))
+    evas = trace.tool(6, 7, "search", {"user.id": "eva"}, during=(1, 2))
+    waiting = runs(anns, anns_chat, bobs, trace.tool(4, 3, "search", during=(3, 4)), evas, has_ended=False)
+    assert [(each.user_id, each.run.tool_calls) for each in waiting] == [("ann", [])]
+
+    bobs_chat = trace.chat(5, 3, "Bob asks.", "No.", values={"user.id": "bob"}, during=(4, 5))
+    assert [
+        (each.user_id, each.session_id, each.run.task) for each in runs(anns, anns_chat, bobs, bobs_chat)
+    ] == [
+        ("ann", "hers", "Ann asks."),
+        ("bob", None, "Bob asks."),
+    ]
+
+
+def test_a_conversation_in_one_trace_keeps_every_turn():
+    chat = ["Refund me.", "Done.", "That's wrong.", "Fixed.", "Thanks.", "Bye."]
+    turns = [{"gen_ai.input.messages": said(*chat[:n]), "output.value": chat[n]} for n in (1, 3, 5)]
+    [found] = runs(*(trace.agent(n, 9, values=turn, during=(n, n + 1)) for n, turn in enumerate(turns, 1)))
+    assert [message.content for message in found.run.messages] == chat
 
 
 def test_a_failed_call_does_not_fail_its_run():

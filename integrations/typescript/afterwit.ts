@@ -95,6 +95,12 @@ export interface EpisodeOut {
   reflection_scheduled: boolean;
 }
 
+export interface MemoryIds {
+  memory_ids: string[];
+  /** Those of the ids that are held for review, and not recalled until they are approved. */
+  pending?: string[];
+}
+
 export interface AskOut {
   answer: string;
   evidence: string[];
@@ -162,8 +168,12 @@ export class GatewayClient {
 
   /** Returns the memory's id, in a list. A repeat gives the id that it already has. */
   async remember(scope: Scope, content: string, kind: MemoryKind = "fact"): Promise<string[]> {
-    const reply = await this.#send("/v1/memories", { scope, content, kind });
-    return readReply<{ memory_ids: string[] }>(reply, "memory_ids").memory_ids;
+    return (await this.saveMemory(scope, content, kind)).memory_ids;
+  }
+
+  /** `remember`, with the server's whole reply. */
+  async saveMemory(scope: Scope, content: string, kind: MemoryKind = "fact"): Promise<MemoryIds> {
+    return readReply<MemoryIds>(await this.#send("/v1/memories", { scope, content, kind }), "memory_ids");
   }
 
   async skillMarkdown(agentId: string, name: string): Promise<string | null> {
@@ -303,8 +313,8 @@ export function learningTools(
         required: ["content"],
       },
       async ({ content, kind }) => {
-        await client.remember(scope, content, kind ?? undefined);
-        return "Saved.";
+        const { pending } = await client.saveMemory(scope, content, kind ?? undefined);
+        return pending?.length ? "Held for review. It will not be recalled until it is approved." : "Saved.";
       },
     ),
   };

@@ -39,7 +39,10 @@ class _AgentTool(Tool):
 
 
 class _ScopedTool(_AgentTool):
-    user_id: UserId | None = Field(default=None, description="The user being served, if there is one.")
+    user_id: UserId | None = Field(
+        default=None,
+        description="The user being served. Without it, what you save is shared with every user.",
+    )
 
     @property
     def scope(self) -> Scope:

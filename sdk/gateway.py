@@ -106,7 +106,13 @@ class GatewayClient:
             raise
 
     async def request(
-        self, method: str, path: str, *, json: Any = None, params: Mapping[str, Any] | None = None
+        self,
+        method: str,
+        path: str,
+        *,
+        json: Any = None,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> Any:
         """Call any route, and return its JSON, else its text, or None if the reply is empty.
 
@@ -114,7 +120,7 @@ class GatewayClient:
         """
         body = None if json is None else to_json(json)
         query = {name: value for name, value in (params or {}).items() if value is not None}
-        response = await self._send(method, path, body, query)
+        response = await self._send(method, path, body, query, headers or {})
         if not response.content:
             return None
         if not response.headers.get("Content-Type", "").startswith("application/json"):
@@ -126,7 +132,7 @@ class GatewayClient:
 
     async def stream(self, path: str) -> AsyncIterator[bytes]:
         """Read a reply that may be too long to hold in memory."""
-        response = await self._send("GET", path, None, {}, stream=True)
+        response = await self._send("GET", path, None, {}, {}, stream=True)
         try:
             async for chunk in response.aiter_bytes():
                 yield chunk
@@ -136,10 +142,19 @@ class GatewayClient:
             await response.aclose()
 
     async def _send_once(
-        self, method: str, path: str, body: bytes | None, query: dict[str, Any], *, stream: bool = False
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        query: dict[str, Any],
+        extra_headers: Mapping[str, str],
+        *,
+        stream: bool = False,
     ) -> httpx.Response:
         endpoint = self._endpoints.find()
-        headers = {} if body is None else {"Content-Type": "application/json"}
+        headers = dict(extra_headers)
+        if body is not None:
+            headers["Content-Type"] = "application/json"
         if endpoint.key:
             headers["Authorization"] = _bearer(endpoint.key)
         url = f"{endpoint.url}/{path.lstrip('/')}"

@@ -20,7 +20,6 @@ from afterwit.runtime.importing.job import Import, Summary, describe_failure
 from afterwit.runtime.importing.kinds import KINDS, describe_kinds
 from afterwit.runtime.importing.source import Options
 from afterwit.runtime.importing.times import ANY_ORDER, DateOrder
-from afterwit.runtime.importing.upload import ImportClient
 
 _POLL_SECONDS = 0.5
 
@@ -34,7 +33,7 @@ async def import_runs(
     ] = None,
     user: Annotated[str | None, typer.Option(help="The user of whatever names none itself.")] = None,
     shared: Annotated[
-        bool, typer.Option("--shared", help="Memories that name no user are meant for everyone.")
+        bool, typer.Option("--shared", help="Memories or exported runs that name no user are for everyone.")
     ] = False,
     messages_field: Annotated[
         str | None, typer.Option(help="Where the messages are. The default is the one list of messages.")
@@ -68,7 +67,7 @@ async def import_runs(
     if kind not in (None, *KINDS):
         fail(one_line(f"{kind} is not a kind of file; the kinds are: {describe_kinds()}"))
     if shared and user:
-        fail("--shared and --user give two owners to the same memories; pass one")
+        fail("--shared and --user give two owners to the same records; pass one")
     _check_encoding(encoding)
     options = Options(
         agent_id=scope.agent_id,
@@ -78,7 +77,7 @@ async def import_runs(
         date_orders=frozenset([date_order]) if date_order else ANY_ORDER,
         encoding=encoding,
     )
-    async with ImportClient(agent) as client:
+    async with GatewayClient(timeout=120, retries=3) as client:
         summary = await _store(client, path, kind, options)
         if not as_json:
             _show_stored(summary, agent)

@@ -9,13 +9,15 @@ from typing import Any
 from pydantic import ValidationError
 
 from afterwit.errors import describe_problems
-from afterwit.models import EpisodeIn, MemoryIn
+from afterwit.models import EpisodeIn, FeedbackIn, MemoryIn
 
 
 @dataclass(frozen=True)
 class Run:
     line: int
     episode: EpisodeIn
+    feedback: FeedbackIn | None = None
+    """Its `episode_id` is replaced once the run is stored."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Span:
     line: int
     resource_spans: dict[str, Any]
     """The span, inside its scope and resource."""
+    agent_id: str
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from afterwit.models import MemoryIn, MemoryKind
 from afterwit.runtime.importing.entries import BadLine, Entry, FileError, LineError, Memory, Remark, attempt
 from afterwit.runtime.importing.fields import listed
 from afterwit.runtime.importing.lines import utf8
-from afterwit.runtime.importing.source import Options, Source
+from afterwit.runtime.importing.source import SAY_WHOSE, Options, Source
 from afterwit.runtime.importing.tables import Header, find_header, read_table
 from afterwit.runtime.importing.times import ANY_ORDER, AmbiguousTimeError, DateOrder, read_time, readings
 
@@ -20,7 +20,6 @@ _COLUMNS = {
 }
 _NO_VALUE = {"", "-", "NULL", "null", "None", "NaN", "NA", "N/A", "n/a", "#N/A", r"\N"}
 _ROUNDED_NUMBER = re.compile(r"\d([.,]\d+)?E\+\d+")
-_WHOSE = "pass --user ID for one user, or --shared for everyone"
 
 
 def recognise(source: Source) -> bool:
@@ -59,8 +58,8 @@ def _check_columns(header: Header, options: Options) -> None:
             raise FileError(f"has no column `{name}`; {present}")
     if "content" not in header.positions:
         raise FileError(f"has no column of memories; {present}. Name it with --content-field")
-    if "user" not in header.positions and not (options.user_id or options.is_shared):
-        raise FileError(f"has no user column; {present}. Name it with --user-field, or {_WHOSE}")
+    if "user" not in header.positions and not options.says_whose:
+        raise FileError(f"has no user column; {present}. Name it with --user-field, or {SAY_WHOSE}")
 
 
 def _date_orders(source: Source, header: Header) -> frozenset[DateOrder]:
@@ -102,8 +101,8 @@ def _memory(line: int, cells: dict[str, str], options: Options, orders: frozense
 
 
 def _user(cell: str | None, options: Options) -> str | None:
-    if cell is None and not (options.user_id or options.is_shared):
-        raise LineError(f"names no user; fill in the cell, or {_WHOSE}")
+    if cell is None and not options.says_whose:
+        raise LineError(f"names no user; fill in the cell, or {SAY_WHOSE}")
     if cell and _ROUNDED_NUMBER.fullmatch(cell):
         raise LineError(f"has the user `{cell}`, an id that a spreadsheet rounded; save that column as text")
     return cell

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, Field
@@ -38,30 +39,31 @@ def recognise(source: Source) -> bool:
 def read(source: Source) -> Iterator[Entry]:
     if source.options.user_id:
         raise FileError("holds traces, which name their own users; leave out --user")
+    agent_id = source.options.agent_id
     opening = _OPENING.match(source.head)
     if opening and "[" not in opening[0] and _is_one_document(source):
-        return source.each(_resource_spans, prefix=f"{opening[1]}.item")
-    return source.each(_request_spans)
+        return source.each(partial(_resource_spans, agent_id), prefix=f"{opening[1]}.item")
+    return source.each(partial(_request_spans, agent_id))
 
 
 def _is_one_document(source: Source) -> bool:
     return source.unit == "item" or len(source.text().readline(MAX_LINE_CHARS + 1)) > MAX_LINE_CHARS
 
 
-def _request_spans(line: JsonLine) -> Iterator[Span]:
+def _request_spans(agent_id: str, line: JsonLine) -> Iterator[Span]:
     match line.value:
         case {"resourceLogs": _} | {"resourceMetrics": _} if not line.value.keys() & _RESOURCES:
             return  # A collector writes every signal to the same file.
     for resource in _Request.model_validate(line.value).resources:
-        yield from _spans(line.number, resource)
+        yield from _spans(agent_id, line.number, resource)
 
 
-def _resource_spans(item: JsonLine) -> Iterator[Span]:
-    return _spans(item.number, _Resource.model_validate(item.value))
+def _resource_spans(agent_id: str, item: JsonLine) -> Iterator[Span]:
+    return _spans(agent_id, item.number, _Resource.model_validate(item.value))
 
 
-def _spans(number: int, resource: _Resource) -> Iterator[Span]:
+def _spans(agent_id: str, number: int, resource: _Resource) -> Iterator[Span]:
     for scope in resource.scopes:
         for span in scope.spans:
             scope_spans = [{"scope": scope.scope, "spans": [span]}]
-            yield Span(number, {"resource": resource.resource, "scopeSpans": scope_spans})
+            yield Span(number, {"resource": resource.resource, "scopeSpans": scope_spans}, agent_id)

@@ -18,6 +18,8 @@ from afterwit.runtime.importing.fields import FieldNames, is_message_list
 from afterwit.runtime.importing.lines import JsonLine, open_text, read_json_lines
 from afterwit.runtime.importing.times import ANY_ORDER, DateOrder
 
+SAY_WHOSE = "pass --user ID for one user, or --shared for everyone"
+
 _HEAD_CHARS = 65_536
 _SAMPLE_SIZE = 20
 _SAMPLE_CHARS = 1_000_000
@@ -32,9 +34,13 @@ class Options:
     user_id: str | None = None
     """Owns whatever names no user itself."""
     is_shared: bool = False
-    """Whether a memory without a user is meant for everyone."""
+    """Whether what does not say whose it is was meant for everyone."""
     date_orders: frozenset[DateOrder] = ANY_ORDER
     encoding: str | None = None
+
+    @property
+    def says_whose(self) -> bool:
+        return bool(self.user_id) or self.is_shared
 
     def scope(self, user_id: str | None = None) -> Scope:
         return Scope(agent_id=self.agent_id, user_id=user_id or self.user_id)

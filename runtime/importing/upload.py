@@ -8,8 +8,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from afterwit.errors import GatewayError
-from afterwit.gateway import GatewayClient, read_reply
-from afterwit.models import EpisodeIds, Lane, MemoryIds
+from afterwit.gateway import GatewayClient, path_segment, read_reply
+from afterwit.models import Episode, EpisodeIds, FeedbackIn, Lane, MemoryIds
 from afterwit.models.fields import MAX_BATCH
 from afterwit.runtime.importing.entries import BadLine, Entry, Item, Memory, Remark, Run, Span
 
@@ -19,14 +19,6 @@ MAX_REQUEST_BYTES = 4_000_000
 _BATCH_SIZES = {Run: MAX_BATCH, Span: MAX_BATCH, Memory: 200}
 _REFUSALS = (HTTPStatus.CONFLICT, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
 _BACKFILL = {"lane": Lane.backfill}
-
-
-class ImportClient(GatewayClient):
-    """Names the agent in every request, since traces cannot."""
-
-    def __init__(self, agent_id: str) -> None:
-        super().__init__(timeout=120, retries=3)
-        self._http.headers["X-Agent-Id"] = agent_id
 
 
 @dataclass(frozen=True)
@@ -111,12 +103,22 @@ async def _post(client: GatewayClient, items: list[Item]) -> list[Stored | BadLi
     body = [_payload(item) for item in items]
     match items[0]:
         case Run():
-            return [Stored(items, (await client.record_batch(body, lane=Lane.backfill)).created)]
+            recorded = await client.record_batch(body, lane=Lane.backfill)
+            for item, episode_id in zip(items, recorded.episode_ids, strict=False):
+                if isinstance(item, Run) and item.feedback:
+                    await _rate(client, episode_id, item.feedback)
+            return [Stored(items, recorded.created)]
         case Memory():
             read_reply(MemoryIds, await client.request("POST", "/v1/memories:batch", json=body))
             return [Stored(items)]
-        case Span():
-            reply = await client.request("POST", "/v1/traces", json={"resourceSpans": body}, params=_BACKFILL)
+        case Span(agent_id=agent_id):
+            reply = await client.request(
+                "POST",
+                "/v1/traces",
+                json={"resourceSpans": body},
+                params=_BACKFILL,
+                headers={"X-Agent-Id": agent_id},
+            )
             stored = Stored(items, read_reply(EpisodeIds, reply).created)
             if reason := reply.get("partialSuccess", {}).get("errorMessage"):
                 return [
@@ -124,3 +126,10 @@ async def _post(client: GatewayClient, items: list[Item]) -> list[Stored | BadLi
                     BadLine(items[0].line, f"up to {items[-1].line}, spans were refused: {reason}"),
                 ]
             return [stored]
+
+
+async def _rate(client: GatewayClient, episode_id: str, feedback: FeedbackIn) -> None:
+    """A repeated import must not undo feedback that was given since."""
+    stored = read_reply(Episode, await client.request("GET", f"/v1/episodes/{path_segment(episode_id)}"))
+    if stored.feedback is None:
+        await client.feedback(feedback.model_copy(update={"episode_id": episode_id}))

@@ -78,15 +78,31 @@ def test_a_file_that_cannot_be_imported_gets_one_line(offline_cli, file):
     assert failure() == f"afterwit: cannot read {file}: No such file or directory"
 
 
-def test_an_export_moves_runs_to_another_agent_with_their_rewards(cli, file):
+def test_an_export_moves_whole_runs_to_another_agent_with_their_users_times_and_feedback(cli, tenant, file):
     def exported(agent):
         runs = map(json.loads, cli.output("export", "--agent", agent).splitlines())
         return sorted(json.dumps(run | {"episode_id": None, "created_at": None}) for run in runs)
 
+    def rate(agent, score):
+        first = json.loads(cli.output("export", "--agent", agent).splitlines()[0])
+        tenant.post(
+            "/v1/feedback", {"episode_id": first["episode_id"], "score": score, "correction": "Ask first"}
+        )
+
+    own = {"user_id": "ines", "session_id": "s", "occurred_at": "2024-03-01T09:00:00Z", "task": "Refund"}
+    own |= {"error": "No receipt", "metadata": {"shop": 7}, "duration_ms": 5, "outcome": "partial"}
+    file.write_text(file.read_text() + json.dumps(own))
     cli.output("import", file, "--agent", "old")
+    rate("old", 0.25)
     file.write_text(cli.output("export", "--agent", "old"))
-    assert [cli.json("import", file, "--agent", "new")["created"] for _ in range(2)] == [3, 0]
+    assert [cli.json("import", file, "--agent", "new")["created"] for _ in range(2)] == [4, 0]
     assert exported("new") == exported("old")
+    assert sum(json.loads(run).items() >= own.items() for run in exported("new")) == 1
+    assert cli.json("import", file, "--agent", "old")["created"] == 0
+
+    rate("new", 0.75)
+    cli.output("import", file, "--agent", "new")
+    assert sorted(json.loads(run)["reward"] for run in exported("new")) == [0.75, 1, 1, 1]
 
 
 def test_memories_from_excel_are_stored_once_for_their_own_users(cli, file):

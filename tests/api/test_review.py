@@ -177,8 +177,8 @@ def test_a_rule_that_is_withdrawn_unreviewed_brings_no_new_word_into_the_descrip
     reviewed.learn()
     [changeset] = reviewed.get("/v1/changesets")
     reviewed.post(f"/v1/changesets/{changeset['id']}/review", {"approve": True})
-    for number in (4413, 4414):
-        reviewed.record_failure(f"Refund the voucher order {number}", "Refunds must name the currency")
+    for task in ("Refund order 4413 as a voucher", "Please refund order 4414 with the voucher"):
+        reviewed.record_failure(task, "Refunds must name the currency")
     reviewed.learn()
 
     reviewed.feedback(corrected, 0, correction="Ask for the receipt first")

@@ -177,6 +177,14 @@ def _show_stored(summary: Summary, agent: str) -> None:
     if summary.runs:
         outcomes = (f"{summary.outcomes[o]:,} {o}" for o in Outcome if summary.outcomes[o])
         say(f"Outcomes in the file: {', '.join(outcomes)}.")
+    if summary.runs_without_user:
+        say(
+            f"No user is named in {counted(summary.runs_without_user, 'run')}; their lessons are for everyone."
+        )
+    if summary.held_memories:
+        say(
+            f"Held for review: {summary.held_memories:,}. See them with: afterwit memories --agent {agent} --pending"
+        )
 
 
 def _show_learning(runtime: AgentRuntime | None, agent: str) -> None:

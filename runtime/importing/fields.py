@@ -12,7 +12,7 @@ from afterwit.runtime.importing.times import DateOrder, read_time
 
 _ABSENT = object()
 # Read without being asked for, since a run that loses its user teaches everyone.
-_USER_FIELDS = ("scope.user_id", "user_id", "userId", "user", "metadata.user_id")
+_USER_FIELDS = ("scope.user_id", "user_id", "userId", "user.id", "user", "metadata.user_id")
 _TIME_FIELDS = ("occurred_at", "created_at", "createdAt", "created", "timestamp")
 
 
@@ -53,8 +53,8 @@ def is_message_list(value: Any) -> bool:
 
 
 def read_outcome(record: dict[str, Any], named: str | None) -> Outcome | None:
-    reward = require(record, named) if named else record.get("reward", _ABSENT)
-    if reward is _ABSENT:
+    reward = require(record, named) if named else record.get("reward")
+    if reward is None:
         return None
     if not isinstance(reward, int | float) or not 0 <= reward <= 1:
         expected = "true, false or a number from 0 to 1"
@@ -87,7 +87,7 @@ def read_moment(record: dict[str, Any], path: str | None, orders: frozenset[Date
 
 
 def _first_present(record: dict[str, Any], paths: Iterable[str]) -> str | None:
-    return next((path for path in paths if _find(record, path) not in (None, _ABSENT)), None)
+    return next((path for path in paths if _find(record, path) not in (None, "", _ABSENT)), None)
 
 
 def require(record: dict[str, Any], path: str) -> Any:

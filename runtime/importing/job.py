@@ -19,8 +19,10 @@ class Summary:
     runs: int = 0
     created: int = 0
     """The runs that were new, those made of spans included."""
+    runs_without_user: int = 0
     spans: int = 0
     memories: int = 0
+    held_memories: int = 0
     bad_lines: int = 0
     bad_files: int = 0
     other_files: int = 0
@@ -39,7 +41,10 @@ class Summary:
         self.spans += types[Span]
         self.memories += types[Memory]
         self.created += stored.created
-        self.outcomes.update(item.episode.outcome for item in stored.items if isinstance(item, Run))
+        self.held_memories += stored.held
+        episodes = [item.episode for item in stored.items if isinstance(item, Run)]
+        self.outcomes.update(episode.outcome for episode in episodes)
+        self.runs_without_user += sum(episode.scope.user_id is None for episode in episodes)
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ class Stored:
 
     items: list[Item]
     created: int = 0
+    held: int = 0
+    """The memories that wait for review."""
 
 
 Result = Stored | Remark | BadLine
@@ -109,8 +111,8 @@ async def _post(client: GatewayClient, items: list[Item]) -> list[Stored | BadLi
                     await _rate(client, episode_id, item.feedback)
             return [Stored(items, recorded.created)]
         case Memory():
-            read_reply(MemoryIds, await client.request("POST", "/v1/memories:batch", json=body))
-            return [Stored(items)]
+            saved = read_reply(MemoryIds, await client.request("POST", "/v1/memories:batch", json=body))
+            return [Stored(items, held=len(saved.pending))]
         case Span(agent_id=agent_id):
             reply = await client.request(
                 "POST",

@@ -72,7 +72,8 @@ def test_a_named_field_that_is_absent_is_reported_with_those_present(option):
 def test_a_runs_user_is_kept_without_being_asked_for():
     assert read({"traj": CHAT, "user_id": "ines"}).scope.user_id == "ines"
     assert read({"task": "Refund", "outcome": "success", "user": "omar"}).scope.user_id == "omar"
-    assert "--user-field" in read({"traj": CHAT, "user": {"id": "ines"}})
+    assert read({"traj": CHAT, "user_id": "", "user": {"id": "ines"}}).scope.user_id == "ines"
+    assert "--user-field" in read({"traj": CHAT, "user": {"name": "Ines"}})
 
 
 @pytest.mark.parametrize(
@@ -84,13 +85,14 @@ def test_a_runs_user_is_kept_without_being_asked_for():
         (0, "failure"),
         (False, "failure"),
         (0.3, "partial"),
+        (None, "unknown"),
     ],
 )
 def test_a_reward_becomes_an_outcome(reward, outcome):
     assert read({"messages": CHAT, "reward": reward}).outcome == outcome
 
 
-@pytest.mark.parametrize("reward", [-1, 5, "1", None, [1], float("nan")])
+@pytest.mark.parametrize("reward", [-1, 5, "1", [1], float("nan")])
 def test_any_other_reward_is_a_bad_line(reward):
     assert "a reward is true, false or a number from 0 to 1" in read({"messages": CHAT, "reward": reward})
 

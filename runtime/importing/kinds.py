@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from afterwit.runtime.importing import claude_code, exports, memories, otlp, runs
+from afterwit.runtime.importing import claude_code, exports, memories, openclaw, otlp, runs
 from afterwit.runtime.importing.entries import Entry
 from afterwit.runtime.importing.source import Source
 
@@ -19,6 +19,7 @@ class Kind:
 KINDS = {
     "otlp": Kind("OpenTelemetry traces in JSON", otlp.recognise, otlp.read),
     "claude-code": Kind("a Claude Code transcript", claude_code.recognise, claude_code.read),
+    "openclaw": Kind("an OpenClaw history, session or trajectory", openclaw.recognise, openclaw.read),
     "export": Kind("the episode export of Afterwit or Myelinate", exports.recognise, exports.read),
     "runs": Kind("episodes, or OpenAI- or Anthropic-format conversations", runs.recognise, runs.read),
     "memories": Kind("CSV with a `content` column", memories.recognise, memories.read),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -12,15 +12,14 @@ from pydantic.alias_generators import to_camel
 from afterwit.models import EpisodeIn, Message, ToolCall
 from afterwit.models.fields import Timestamp
 from afterwit.runtime.importing.anthropic_chat import as_chat
-from afterwit.runtime.importing.entries import Entry, LineError, Remark, Run, attempt, import_key
+from afterwit.runtime.importing.entries import Entry, LineError, Run, attempt, import_key
+from afterwit.runtime.importing.last_turn import ABANDONED_AFTER, postponed, silence_since
 from afterwit.runtime.importing.lines import MAX_LINE_CHARS, JsonLine
 from afterwit.runtime.importing.openai_chat import read_chat
 from afterwit.runtime.importing.source import Options, Source
 
 SETTLING_TIME = timedelta(minutes=10)
 """How long a last reply must stand, where the transcript does not say that it ends the turn."""
-ABANDONED_AFTER = timedelta(days=1)
-"""A turn that has been silent for so long without a reply was cut off, as by a crash."""
 
 _INJECTED_TAGS = (
     *("system-reminder", "task-notification", "user-prompt-submit-hook", "command-message"),
@@ -71,7 +70,7 @@ class _Turn:
         """Asked of a transcript's last turn. A stored run never changes, so half a turn must not be stored."""
         said = self.chat[-1]
         has_replied = said["role"] == "assistant" and bool(said["content"]) and "tool_calls" not in said
-        silence = datetime.now(UTC) - self.last.timestamp
+        silence = silence_since(self.last.timestamp)
         return self.has_ended or silence > (SETTLING_TIME if has_replied else ABANDONED_AFTER)
 
     @property
@@ -95,7 +94,7 @@ class _Transcript:
 
     def finish(self) -> Iterator[Entry]:
         if self._turn and self._turn.was_answered and not self._turn.is_over:
-            yield Remark(self._turn.line, "starts a turn that is not over; a later import will take it")
+            yield postponed(self._turn.line)
         else:
             yield from self._close()
 

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -12,7 +13,8 @@ from pydantic.alias_generators import to_camel
 from afterwit.errors import describe_problems
 from afterwit.models import EpisodeIn, Message, Outcome, Scope, ToolCall
 from afterwit.models.fields import Text, Timestamp
-from afterwit.runtime.importing.entries import BadLine, Entry, Run
+from afterwit.runtime.importing.entries import BadLine, Entry, Remark, Run, attempt
+from afterwit.runtime.importing.last_turn import ABANDONED_AFTER, postponed, silence_since
 from afterwit.runtime.importing.lines import JsonLine
 from afterwit.runtime.importing.source import Options
 
@@ -88,16 +90,13 @@ class _Turn:
 
 def read_turns(lines: Iterable[JsonLine | BadLine], session: Session, options: Options) -> Iterator[Entry]:
     for turn in _turns(lines):
-        if isinstance(turn, BadLine):
+        if not isinstance(turn, _Turn):
             yield turn
         elif turn.replies:
-            try:
-                yield Run(turn.line, _episode(turn, session, options))
-            except ValidationError as error:
-                yield BadLine(turn.line, describe_problems(error.errors()))
+            yield from attempt(turn.line, partial(_run, turn, session, options))
 
 
-def _turns(lines: Iterable[JsonLine | BadLine]) -> Iterator[_Turn | BadLine]:
+def _turns(lines: Iterable[JsonLine | BadLine]) -> Iterator[_Turn | BadLine | Remark]:
     turn = None
     for line in lines:
         if isinstance(line, BadLine):
@@ -112,9 +111,9 @@ def _turns(lines: Iterable[JsonLine | BadLine]) -> Iterator[_Turn | BadLine]:
             turn = _Turn(line.number, logged, [])
         elif turn:
             turn.responses.append(logged)
-    # One that is still running would be stored in part, and its key would then shut out the whole.
-    if turn and turn.replies and not turn.replies[-1].calls:
-        yield turn
+    if turn and turn.replies:
+        is_over = not turn.replies[-1].calls or silence_since(turn.responses[-1].timestamp) > ABANDONED_AFTER
+        yield turn if is_over else postponed(turn.line)
 
 
 def _logged(line: JsonLine) -> _Logged | BadLine | None:
@@ -125,6 +124,10 @@ def _logged(line: JsonLine) -> _Logged | BadLine | None:
             except ValidationError as error:
                 return BadLine(line.number, describe_problems(error.errors()))
     return None
+
+
+def _run(turn: _Turn, session: Session, options: Options) -> list[Run]:
+    return [Run(turn.line, _episode(turn, session, options))]
 
 
 def _episode(turn: _Turn, session: Session, options: Options) -> EpisodeIn:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterwit.runtime.importing import openclaw
-from afterwit.runtime.importing.entries import BadLine, FileError
+from afterwit.runtime.importing.entries import BadLine, FileError, Remark
 from afterwit.runtime.importing.kinds import kind_of
 from afterwit.runtime.importing.source import Options, open_source
 from tests.runtime.importing.support import json_lines, source_of
@@ -135,8 +135,10 @@ def test_a_rewind_drops_later_turns_and_a_reset_keeps_earlier_ones():
     ]
 
 
-def test_a_turn_that_is_still_running_waits_for_a_later_import():
-    assert tasks(*CHAT[:4]) == []
+def test_a_turn_that_is_still_running_waits_for_a_later_import_but_not_one_that_crashed():
+    [remark] = read(*CHAT[:3], CHAT[3] | {"timestamp": datetime.now(UTC).isoformat()})
+    assert (type(remark), remark.line) == (Remark, 2)
+    assert tasks(*CHAT[:4]) == ["Tidy up"]
     assert tasks(*CHAT[:6]) == ["Tidy up"]
 
 

@@ -20,6 +20,7 @@ from afterwit.models import (
     Verification,
 )
 from afterwit.models.fields import AgentId, Text, UserId
+from afterwit.protocol import SavedIds
 from afterwit.service.access import Caller
 from afterwit.service.errors import NotFoundError
 from afterwit.service.skills.reading import skill_markdown
@@ -89,8 +90,7 @@ class Remember(_ScopedTool):
 
     async def call(self, gateway: Gateway, caller: Caller) -> str:
         memory = MemoryIn(scope=self.scope, kind=self.kind, content=self.content)
-        saved = await gateway.save_memories(caller, [memory])
-        return describe_saving(is_held=bool(saved.pending))
+        return describe_saving(SavedIds(await gateway.save_memories(caller, [memory])))
 
 
 class RecordEpisode(_ScopedTool):

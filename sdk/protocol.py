@@ -16,11 +16,11 @@ from afterwit.models import (
 
 
 class SavedIds(list[str]):
-    """The list of ids that `remember` promises. Those in `pending` are held for review."""
+    """The list of ids that `remember` promises. Those in `pending` are held for review; those in `known` are repeats."""
 
     def __init__(self, saved: MemoryIds) -> None:
         super().__init__(saved.memory_ids)
-        self.pending = saved.pending
+        self.pending, self.known = saved.pending, saved.known
 
 
 class LearnerClient(Protocol):

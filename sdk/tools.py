@@ -48,11 +48,12 @@ def make_tools(
             memory = MemoryIn.model_validate({"scope": scope, "kind": kind, "content": content})
         except ValidationError as error:
             return f"Not saved. {describe_problems(error.errors())}"
-        ids = await client.remember(memory)
-        return describe_saving(is_held=isinstance(ids, SavedIds) and bool(ids.pending))
+        return describe_saving(await client.remember(memory))
 
     return [skill_view, remember]
 
 
-def describe_saving(*, is_held: bool) -> str:
-    return "Held for review. It will not be recalled until it is approved." if is_held else "Saved."
+def describe_saving(ids: list[str]) -> str:
+    if isinstance(ids, SavedIds) and ids.pending:
+        return "Held for review. It will not be recalled until it is approved."
+    return "Already known." if isinstance(ids, SavedIds) and ids.known else "Saved."

@@ -1,11 +1,9 @@
 """An agent's runs with their rewards and what they were served, for training or analysis elsewhere."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 
 from afterwit.learning.labels import label
-from afterwit.learning.run import Run
-from afterwit.models import Feedback, LabelSource
+from afterwit.models import LabelSource
 from afterwit.models.insights import ExportedRun, ServedSkill
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
@@ -17,16 +15,6 @@ from afterwit.store.recalls import LoggedRecall
 from afterwit.store.records import Stage
 
 _PAGE = 100
-
-
-class _WholeRun(ExportedRun, Run):
-    """With all that an import needs to store the run as it was."""
-
-    user_id: str | None
-    session_id: str | None
-    idempotency_key: str | None
-    feedback: Feedback | None
-    occurred_at: datetime
 
 
 def export_runs(core: Core, caller: Caller, agent_id: str, *, limit: int, after: str | None) -> Iterator[str]:
@@ -51,7 +39,7 @@ def _pages(core: Core, tenant_id: str, agent_id: str, left: int, last: StoredEpi
         left, last = left - len(page), page[-1]
 
 
-def _exported(tx: Tx, agent_id: str, page: Sequence[StoredEpisode]) -> list[_WholeRun]:
+def _exported(tx: Tx, agent_id: str, page: Sequence[StoredEpisode]) -> list[ExportedRun]:
     logged = recalls.with_ids(tx, agent_id, [each.recall_id for each in page if each.recall_id])
     drawn = exposures.canaries_of(tx, logged)
     arms = {
@@ -75,7 +63,7 @@ def _run(
     recall: LoggedRecall | None,
     arms: Mapping[tuple[str, str], tuple[str, str]],
     skill_ids: Mapping[str, str],
-) -> _WholeRun:
+) -> ExportedRun:
     run, reward, source = episode.run, episode.reward, episode.label_source
     if episode.stage == Stage.recorded and (fresh := label(run, episode.feedback)):
         reward, source = fresh.reward, fresh.source
@@ -88,7 +76,7 @@ def _run(
             ServedSkill(skill_id=skill_id, version=version, arm=arm, exp=exp, loaded=skill_id in loaded)
         )
     is_stated = source in (LabelSource.human, LabelSource.self)
-    return _WholeRun(
+    return ExportedRun(
         **dict(run),
         episode_id=episode.id,
         user_id=episode.user_id,

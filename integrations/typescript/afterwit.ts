@@ -99,6 +99,8 @@ export interface MemoryIds {
   memory_ids: string[];
   /** Those of the ids that are held for review, and not recalled until they are approved. */
   pending?: string[];
+  /** Those of the ids that a repeat was given. */
+  known?: string[];
 }
 
 export interface AskOut {
@@ -313,8 +315,9 @@ export function learningTools(
         required: ["content"],
       },
       async ({ content, kind }) => {
-        const { pending } = await client.saveMemory(scope, content, kind ?? undefined);
-        return pending?.length ? "Held for review. It will not be recalled until it is approved." : "Saved.";
+        const { pending, known } = await client.saveMemory(scope, content, kind ?? undefined);
+        if (pending?.length) return "Held for review. It will not be recalled until it is approved.";
+        return known?.length ? "Already known." : "Saved.";
       },
     ),
   };

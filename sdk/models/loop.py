@@ -207,6 +207,8 @@ class MemoryIds(BaseModel):
     memory_ids: list[str]
     pending: list[str] = Field(default_factory=list)
     """Those of the ids that are held for review, and not recalled until they are approved."""
+    known: list[str] = Field(default_factory=list)
+    """Those of the ids that a repeat was given."""
 
 
 class LatestEpisode(BaseModel):

@@ -22,7 +22,7 @@ def remember(core: Core, caller: Caller, batch: Sequence[MemoryIn]) -> MemoryIds
     positions: defaultdict[ScopeKey, list[int]] = defaultdict(list)
     for position, request in enumerate(batch):
         positions[ScopeKey.of(request.scope.agent_id, request.scope.user_id)].append(position)
-    ids, pending = [""] * len(batch), set()
+    ids, pending, known = [""] * len(batch), set(), set()
     with core.database.transaction(caller.tenant_id) as tx:
         revisions, gate = scopes.advance(tx, positions), Gate(core, tx)
         now = datetime.now(UTC)  # Taken under the lock, so that times follow the order of the writes.
@@ -41,5 +41,7 @@ def remember(core: Core, caller: Caller, batch: Sequence[MemoryIn]) -> MemoryIds
                 )
                 if stopped and stopped.is_pending:
                     pending.add(stopped.memory_id)
+                elif ids[at] != memory.id:
+                    known.add(ids[at])
             writer.flush()
-    return MemoryIds(memory_ids=ids, pending=sorted(pending))
+    return MemoryIds(memory_ids=ids, pending=sorted(pending), known=sorted(known))

@@ -38,6 +38,10 @@ async def test_the_official_client_finds_six_tools_and_none_that_needs_more_than
 
 async def test_a_memory_is_recalled_for_its_user_and_tenant_alone(call, server):
     assert text(await call("remember", content="Refunds go to her Visa card", user_id="null")) == "Saved."
+    assert (
+        text(await call("remember", content="refunds go to her visa card", user_id="null"))
+        == "Already known."
+    )
 
     query = "Which card do refunds go to?"
     assert "Visa" in (await call("recall", query=query, user_id="null")).structured_content["instructions"]

@@ -9,8 +9,8 @@ UV := $(if $(shell command -v uv),uv,"$(UV_BIN)/uv")
 # Many images set this. Compiling the dependencies at each start would then take longer than the rest of it.
 unexport PYTHONDONTWRITEBYTECODE
 
-# Tests mostly wait on a server. Each process has its own, and a file's tests stay together to share theirs.
-PARALLEL := -n 3 --dist loadfile
+# Each process starts its own servers; tests/conftest.py keeps together the tests that share one.
+PARALLEL := -n 2 --dist loadgroup
 
 .PHONY: demo test test-full lint format histories uv
 

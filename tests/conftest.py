@@ -18,6 +18,14 @@ for name in list(os.environ):
         del os.environ[name]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests run in one process, as do all that share the server which has a model."""
+    for item in items:
+        group = "consulting" if item.path.parent.name == "consulting" else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def server():
     """One service for all the tests that only call it; each keeps to a tenant of its own."""

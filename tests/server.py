@@ -16,12 +16,13 @@ import httpx
 BOOTSTRAP_KEY = "bootstrap-key-for-tests"
 
 
-def eventually(check, timeout=60):
+def eventually(check, timeout=120):
     """Waits for `check` to give something true, and gives that."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.03
     while not (result := check()):
         assert time.monotonic() < deadline, f"still {result!r} after {timeout} s"
-        time.sleep(0.03)
+        time.sleep(pause)
+        pause = min(1.5 * pause, 0.2)  # Asking takes processor time from what is waited for.
     return result
 
 

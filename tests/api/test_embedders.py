@@ -104,6 +104,7 @@ def test_a_stalled_embedding_server_leaves_recall_and_remember_working_by_words(
         assert "depot B" in told(tenant, "Ship my order", user="ines")
 
 
+@pytest.mark.full
 def test_a_change_of_embedder_is_reported_and_made_good_while_words_go_on(tmp_path, embeddings):
     home = tmp_path / "home"
     with local_tenant(home, "wide", embeddings) as tenant:
@@ -139,6 +140,7 @@ def test_a_server_that_drips_its_reply_is_given_up_on(embeddings):
         embedder.embed(["refund window"])
 
 
+@pytest.mark.full
 def test_recalls_that_wait_for_the_embedder_hold_up_no_other_request(tmp_path, embeddings):
     patient = {"AFTERWIT_EMBEDDINGS_DEADLINE_SECONDS": "100"}
     with (

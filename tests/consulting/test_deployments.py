@@ -34,6 +34,7 @@ def worker_until_killed(server, model):
             worker.kill()
 
 
+@pytest.mark.full
 def test_an_openai_compatible_server_reflects_reconciles_and_answers():
     settings = {"AFTERWIT_LLM_PROVIDER": "openai_compatible", "AFTERWIT_LLM_MODEL": "local"}
     with Model() as model, own_server(**settings, AFTERWIT_LLM_BASE_URL=f"{model.url}/v1") as server:

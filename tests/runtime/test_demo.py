@@ -108,6 +108,7 @@ def with_claude(in_own_home):
     return ended.stdout, model
 
 
+@pytest.mark.full
 def test_with_a_key_claude_is_the_agent_and_the_demo_says_what_it_spent(with_claude):
     output, model = with_claude
     assert "The agent is the language model claude-sonnet-5-6" in output

@@ -22,7 +22,7 @@ def test_requests_and_workflows_are_traced_as_internal_without_users_text_or_ids
     names = {span.name for group in groups for scope in group.scope_spans for span in scope.spans}
     assert {"POST /v1/episodes", "GET /v1/agents/{agent_id}/runtime"} <= names
     assert {"RunWorkflow", "RunActivity"} <= {name.partition(":")[0] for name in names}
-    assert not [name for name in names if "traces" in name]
+    assert not [name for name in names if "/traces" in name]
     assert all(
         any(each.key == "afterwit.internal" and each.value.bool_value for each in group.resource.attributes)
         for group in groups

@@ -27,7 +27,7 @@ async def until(check):
     """Waits for the coroutine function `check` to give something true, and gives that."""
     async with asyncio.timeout(90):
         while not (result := await check()):
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.15)
     return result
 
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import afterwit
-from afterwit.runtime.cli import remote, skills
+from afterwit.runtime.cli import remote, skill_lookup
 from afterwit.runtime.errors import StartupError
 from tests.server import BOOTSTRAP_KEY
 
@@ -67,7 +67,7 @@ def test_status_lists_every_agent_across_pages(cli, monkeypatch):
 
 
 def test_skills_are_listed_across_pages_and_shown_as_served(cli, tenant, monkeypatch):
-    monkeypatch.setattr(skills, "PAGE_SIZE", 2)
+    monkeypatch.setattr(skill_lookup, "PAGE_SIZE", 2)
     names = ["returns", "exchanges", "refunds"]
     for name in names:
         tenant.author(name, "Refund an order", "Check the date.", agent="bot")

@@ -66,6 +66,7 @@ def _erase(core: Core, tx: Tx, scope: ScopeKey, erasure_id: str) -> dict[str, in
     counts["rules"] = publish_lessons(core, tx, scope.agent_id, filed)["rules_removed"]
     for skill in skills.with_ids(tx, skill_ids):
         erase_from_history(core, tx, skill, set(runs), revision)
+    users.remove_refused_changes(tx, scope.agent_id, runs)
     for topic_id in touched:
         if topics.newest_examples(tx, topic_id):
             relocate_topic(core, tx, topic_id, revision)

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import ColumnElement, Table, Text, cast, delete, func, select, union, update
 
+from afterwit.models import ChangeStatus
 from afterwit.store.database import Tx
 from afterwit.store.scopes import ScopeKey
 from afterwit.store.tables import (
     agents,
+    changesets,
     episodes,
     evidence,
     examples,
@@ -62,6 +64,13 @@ def remove(tx: Tx, scope: ScopeKey) -> dict[str, int]:
         "recalls": gone[recalls],
         "memories": gone[memories] + gone[held_memories],
     }
+
+
+def remove_refused_changes(tx: Tx, agent_id: str, episode_ids: Sequence[str]) -> None:
+    """Those that were rejected or failed still quote what these runs taught, perhaps for a skill never made."""
+    refused = changesets.c.status.in_((ChangeStatus.rejected, ChangeStatus.failed))
+    citing = changesets.c.episode_ids.overlap(episode_ids)
+    tx.connection.execute(delete(changesets).where(tx.owns(changesets, agent_id), refused, citing))
 
 
 def remove_topic(tx: Tx, topic_id: str) -> None:

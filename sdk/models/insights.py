@@ -1,12 +1,11 @@
 """What an agent's learning has achieved, and its runs as they are exported."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
-from afterwit.models.loop import Message, Outcome, ToolCall, Verification
-from afterwit.models.operator import Feedback
+from afterwit.models.operator import RecordedRun
 
 
 class Lift(BaseModel):
@@ -84,27 +83,12 @@ class ServedSkill(BaseModel):
     loaded: bool
 
 
-class ExportedRun(BaseModel):
+class ExportedRun(RecordedRun):
     """With all that an import needs to store the run as it was."""
 
     episode_id: str
-    user_id: str | None
-    session_id: str | None
     idempotency_key: str | None
-    task: str | None
-    messages: list[Message]
-    tool_calls: list[ToolCall]
-    outcome: Outcome
-    verification: Verification | None
-    error: str | None
-    duration_ms: int | None
-    framework: str | None
-    skills_loaded: list[str]
-    metadata: dict[str, Any]
-    feedback: Feedback | None
     reward: float | None
     reward_strength: Literal["strong", "judged", "weak"]
     served: list[ServedSkill]
     holdout: bool
-    occurred_at: datetime
-    created_at: datetime

@@ -161,12 +161,9 @@ class LearningState(BaseModel):
     learned_at: datetime | None
 
 
-class Episode(BaseModel):
-    id: str
-    agent_id: str
+class RecordedRun(BaseModel):
     user_id: str | None
     session_id: str | None
-    recall_id: str | None
     task: str | None
     messages: list[Message]
     tool_calls: list[ToolCall]
@@ -180,6 +177,12 @@ class Episode(BaseModel):
     feedback: Feedback | None
     occurred_at: datetime
     created_at: datetime
+
+
+class Episode(RecordedRun):
+    id: str
+    agent_id: str
+    recall_id: str | None
     learning: LearningState
 
 

@@ -94,6 +94,21 @@ def test_a_shared_rule_goes_from_every_version_once_too_few_users_support_it(ser
     assert "returns policy" not in everything_stored(server, tenant)
 
 
+@pytest.mark.parametrize("is_rejected", [False, True])
+def test_a_proposal_that_rested_on_the_users_runs_goes_too(server, tenant, is_rejected):
+    configure(tenant, governance_mode="propose_only")
+    for user in (USER, "omar"):
+        tenant.record_failure(TASK, RULE, user)
+    tenant.learn()
+    [proposed] = tenant.get("/v1/changesets")
+    if is_rejected:
+        tenant.post(f"/v1/changesets/{proposed['id']}/review", {"approve": False})
+
+    erase(tenant)
+
+    assert tenant.get("/v1/changesets", status="") == []
+
+
 def test_a_replica_that_held_the_user_forgets_them_even_if_they_return(services, tenant):
     def on_replica():
         request = RecallRequest(scope={"user_id": USER}, query="Anything")

@@ -39,6 +39,12 @@ function register(api: OpenClawPluginApi): void {
     return instructions ? { appendSystemContext: learnedContext(instructions) } : undefined;
   });
 
+  api.on("message_received", (event, context) => {
+    for (const turn of recorder.turnsIn(event.sessionKey ?? context.sessionKey)) {
+      turn.isInterrupted ||= settings.perUserMemory && turn.speaker.senderId !== event.senderId;
+    }
+  });
+
   api.on("after_tool_call", (event, context) => recorder.turn(event.runId ?? context.runId)?.addToolCall(event));
 
   // This fires after every attempt, so a turn that falls back to another model has several.

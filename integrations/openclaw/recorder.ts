@@ -34,6 +34,12 @@ export class Recorder {
     return runs.get(runId)?.turn;
   }
 
+  /** Those of the session that are under way. */
+  turnsIn(sessionKey: string | undefined): Turn[] {
+    const underWay = [...runs.values()].filter((run) => !run.isOver && !run.timer);
+    return underWay.map((run) => run.turn).filter((turn) => turn.speaker.sessionKey === sessionKey);
+  }
+
   startAttempt(runId: string, newTurn: () => Turn): Turn {
     const run = runs.get(runId);
     clearTimeout(run?.timer);

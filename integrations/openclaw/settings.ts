@@ -29,6 +29,8 @@ export interface Origin {
 export interface Speaker {
   scope: Scope;
   sessionId: string;
+  sessionKey: string;
+  senderId: string | undefined;
 }
 
 /**
@@ -43,5 +45,7 @@ export function speakerOf(
   return {
     scope: { agent_id: settings.agentId, user_id: settings.perUserMemory ? user : null },
     sessionId: senderId ? `${sessionKey}#${user}` : sessionKey,
+    sessionKey,
+    senderId,
   };
 }

@@ -25,7 +25,10 @@ const RATE_LAST_TURN = {
   },
 };
 
-export function toolsFor({ scope, sessionId }: Speaker, client: GatewayClient, recorder: Recorder): AnyAgentTool[] {
+const WHOSE_IS_IT = "Nothing was stored: two people have written during this turn. Try again in a later turn.";
+
+export function toolsFor(speaker: Speaker, client: GatewayClient, recorder: Recorder): AnyAgentTool[] {
+  const { scope, sessionId, sessionKey } = speaker;
   const { skill_view, remember } = learningTools(client, scope);
 
   async function viewSkill(input: { name: string }) {
@@ -48,10 +51,20 @@ export function toolsFor({ scope, sessionId }: Speaker, client: GatewayClient, r
     }
   }
 
+  /** These tools act for whoever began the turn, which would file one person's words under another. */
+  function unlessInterrupted<Input>(run: (input: Input) => Promise<ReturnType<typeof answer>>): typeof run {
+    return async (input) =>
+      recorder.turnsIn(sessionKey).some((turn) => turn.isInterrupted) ? answer(WHOSE_IS_IT) : run(input);
+  }
+
+  async function save(input: Parameters<typeof remember.execute>[0]) {
+    return answer(await remember.execute(input));
+  }
+
   return [
     hostTool(skill_view, viewSkill),
-    hostTool(remember, async (input: Parameters<typeof remember.execute>[0]) => answer(await remember.execute(input))),
-    hostTool(RATE_LAST_TURN, rate),
+    hostTool(remember, unlessInterrupted(save)),
+    hostTool(RATE_LAST_TURN, unlessInterrupted(rate)),
   ];
 }
 

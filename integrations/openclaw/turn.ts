@@ -25,12 +25,14 @@ export class Turn {
   readonly #replies = new Map<number, string>();
   readonly #toolCalls: ToolCall[] = [];
   readonly #skillsLoaded = new Set<string>();
-  readonly #speaker: Speaker;
   readonly #task: string;
   readonly #metadata: { agentId: string | undefined; runId: string };
   #endedAt = this.#startedAt;
   #recallId: string | null = null;
   #error: string | null = null;
+  readonly speaker: Speaker;
+  /** Another sender has written meanwhile, and OpenClaw may have steered their message into this turn. */
+  isInterrupted = false;
   /** Asked for once, so that every attempt is served the same text. */
   readonly instructions: Promise<string>;
 
@@ -40,7 +42,7 @@ export class Turn {
     metadata: { agentId: string | undefined; runId: string },
     recall: Promise<RecallResponse | null>,
   ) {
-    this.#speaker = speaker;
+    this.speaker = speaker;
     this.#task = task;
     this.#metadata = metadata;
     this.instructions = recall.then((recalled) => {
@@ -78,8 +80,8 @@ export class Turn {
   episode(): EpisodeIn {
     const replies = [...this.#replies.values()].filter(Boolean).slice(-MAX_REPLIES);
     return {
-      scope: this.#speaker.scope,
-      session_id: this.#speaker.sessionId,
+      scope: this.speaker.scope,
+      session_id: this.speaker.sessionId,
       // The importer gives a logged turn the same key.
       idempotency_key: `openclaw:${this.#metadata.runId}`,
       recall_id: this.#recallId,

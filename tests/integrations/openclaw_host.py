@@ -14,7 +14,7 @@ from tests.server import eventually, free_port
 
 
 class Model(ThreadingHTTPServer):
-    """Streams chat completions. A step is a text, a (tool, arguments) pair or an HTTP status."""
+    """Streams chat completions. A step is a text, a (tool, arguments) pair or an HTTP status, or gives one."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Completions)
@@ -32,7 +32,8 @@ class _Completions(BaseHTTPRequestHandler):
     def do_POST(self):
         model = self.server
         model.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-        match model.steps.pop(0) if len(model.steps) > 1 else model.steps[0]:
+        step = model.steps.pop(0) if len(model.steps) > 1 else model.steps[0]
+        match step() if callable(step) else step:
             case int(status):
                 self._send(status, "application/json", '{"error": {"message": "the model is unwell"}}')
             case str(text):

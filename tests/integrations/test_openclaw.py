@@ -146,6 +146,17 @@ class TestInAGroupChat:
         assert say("Am I allergic?", "bea", channel="matrix") == ["Done."]
         assert "walnuts" not in model.saw()
 
+    def test_a_message_steered_into_anothers_turn_is_not_remembered_as_theirs(self, say, model, tenant):
+        def once_another_has_written():
+            say("I am vegan", "kim")
+            return "remember", {"content": "Is vegan."}
+
+        model.will(once_another_has_written, "Noted.")
+        say("What is for dinner?", "lou")
+
+        assert "two people have written" in model.saw()
+        assert tenant.memories(agent_id="openclaw", user_id="irc:lou") == []
+
     def test_a_rating_goes_to_the_senders_own_last_turn(self, say, model, episodes):
         say("Book a table", "dan")
         say("Book a taxi", "eve")

@@ -3,6 +3,7 @@
 import json
 import shutil
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -146,13 +147,17 @@ class TestInAGroupChat:
         assert say("Am I allergic?", "bea", channel="matrix") == ["Done."]
         assert "walnuts" not in model.saw()
 
-    def test_a_message_steered_into_anothers_turn_is_not_remembered_as_theirs(self, say, model, tenant):
+    def test_a_message_steered_into_anothers_turn_is_not_remembered_as_theirs(
+        self, say, openclaw, model, tenant
+    ):
         def once_another_has_written():
-            say("I am vegan", "kim")
+            senders.submit(say, "I am vegan", "kim")
+            eventually(lambda: "I am vegan" in (openclaw.home / "received.log").read_text(), timeout=30)
             return "remember", {"content": "Is vegan."}
 
         model.will(once_another_has_written, "Noted.")
-        say("What is for dinner?", "lou")
+        with ThreadPoolExecutor() as senders:
+            say("What is for dinner?", "lou")
 
         assert "two people have written" in model.saw()
         assert tenant.memories(agent_id="openclaw", user_id="irc:lou") == []

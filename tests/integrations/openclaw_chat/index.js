@@ -1,9 +1,12 @@
 // Stands in for a chat network: hands a posted message to OpenClaw as a channel does, and answers with the replies.
+import { appendFileSync } from "node:fs";
 import { json } from "node:stream/consumers";
 
 export default {
   id: "test-chat",
   register(api) {
+    // Lets a test wait for a message to arrive without waiting for its reply.
+    api.on("message_received", ({ content }) => appendFileSync(`${process.env.HOME}/received.log`, `${content}\n`));
     api.registerHttpRoute({
       path: "/chat",
       auth: "plugin",

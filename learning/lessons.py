@@ -39,6 +39,11 @@ class Lesson:
     """How one user's lesson is stored."""
 
 
+def joined_sources(first: Sequence[str], second: Sequence[str]) -> list[str]:
+    """Without repeats; past the limit, those of `first` stay."""
+    return list(dict.fromkeys((*first, *second)))[:MAX_SOURCES]
+
+
 def lessons_from(sightings: Sequence[Sighting]) -> list[Lesson]:
     """The lessons that one pattern's sightings, oldest first, support."""
     if not sightings:

@@ -108,12 +108,6 @@ def change(tx: Tx, skill_id: str, revision: int, **values: object) -> None:
     tx.connection.execute(update(skills).where(*where).values(revision=revision, **values))
 
 
-def version_text(tx: Tx, skill_id: str, version: int) -> str | None:
-    versions = skill_versions.c
-    where = (tx.owns(skill_versions), versions.skill_id == skill_id, versions.version == version)
-    return tx.connection.scalars(select(versions.document).where(*where)).first()
-
-
 def get(tx: Tx, skill_id: str) -> StoredSkill | None:
     return next(iter(_load(tx, skills.c.id == skill_id)), None)
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import islice
 
 from afterwit.learning.grounding import adds_nothing, is_negated, loses_nothing, numbers, share_found
-from afterwit.learning.lessons import MAX_SOURCES
+from afterwit.learning.lessons import joined_sources
 from afterwit.learning.redaction import redact
 from afterwit.llm.model import LanguageModel
 from afterwit.llm.providers import BadReplyError
@@ -171,7 +171,7 @@ class _Outcome:
 
     def _retire(self, memory: StoredMemory, into: StoredMemory) -> None:
         memories.close(self._tx, memory, into.valid_from, into.id, self._revision)
-        sources = list(dict.fromkeys((*memory.sources, *into.sources)))[:MAX_SOURCES]
+        sources = joined_sources(memory.sources, into.sources)
         kind = memory.kind if memory.kind == MemoryKind.preference else into.kind
         memories.change(self._tx, into.id, self._revision, sources=sources, kind=kind)
         self.counts["memories_merged"] += 1

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from afterwit.learning.lessons import MAX_SOURCES
+from afterwit.learning.lessons import joined_sources
 from afterwit.learning.safety import text_findings
 from afterwit.models import Governance, MemoryKind
 from afterwit.service.core import Core
@@ -52,11 +52,9 @@ class Gate:
     def _hold(self, new: HeldMemory) -> str:
         if known := held_memories.saying(self._tx, new.memory):
             if not _asks_more(new.memory, new.replaces, known.memory, known.replaces):
-                sources = dict.fromkeys((*new.memory.sources, *known.memory.sources))
+                sources = joined_sources(new.memory.sources, known.memory.sources)
                 said = max(new.memory.valid_from, known.memory.valid_from)
-                held_memories.change(
-                    self._tx, known.memory.id, sources=list(sources)[:MAX_SOURCES], valid_from=said
-                )
+                held_memories.change(self._tx, known.memory.id, sources=sources, valid_from=said)
                 return known.memory.id
             # It takes a new id, so that no one approves what they have not seen.
             held_memories.remove(self._tx, known.memory.id)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from afterwit.learning.findings import digest
-from afterwit.learning.lessons import MAX_SOURCES
+from afterwit.learning.lessons import joined_sources
 from afterwit.learning.words import normalized
 from afterwit.models import MemoryKind
 from afterwit.service.errors import ConflictError, NotFoundError
@@ -69,9 +69,7 @@ class ScopeWriter:
         if memory.kind == MemoryKind.preference != known.kind:
             known = self._amend(known, kind=memory.kind, consultation=self._consultation)
         if memory.sources:
-            known = self._amend(
-                known, sources=list(dict.fromkeys((*memory.sources, *known.sources)))[:MAX_SOURCES]
-            )
+            known = self._amend(known, sources=joined_sources(memory.sources, known.sources))
         if memory.valid_from > known.valid_from:
             self._reaffirm(known, indexed, memory.valid_from)
         elif memory.valid_from < known.valid_from:

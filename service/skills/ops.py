@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from afterwit.learning.findings import digest
-from afterwit.learning.lessons import MAX_SOURCES
+from afterwit.learning.lessons import joined_sources
 from afterwit.learning.safety import rule_findings, text_findings
 from afterwit.learning.skill_document import SkillDocument, SkillDocumentError, compose, parse, revise
 from afterwit.learning.words import normalized
@@ -51,7 +51,7 @@ def text_key(rule: StoredRule) -> str:
 
 
 def with_sources_of(rule: StoredRule, repeat: StoredRule) -> StoredRule:
-    return replace(rule, sources=tuple(dict.fromkeys((*rule.sources, *repeat.sources)))[:MAX_SOURCES])
+    return replace(rule, sources=tuple(joined_sources(rule.sources, repeat.sources)))
 
 
 def apply_ops(skill: StoredSkill, ops: Iterable[Op]) -> StoredSkill:

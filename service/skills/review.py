@@ -21,7 +21,7 @@ from afterwit.service.notices import notify
 from afterwit.service.skills import changes
 from afterwit.service.skills.ops import apply_ops
 from afterwit.service.skills.versions import diff
-from afterwit.store import changesets, episodes, scopes, skills
+from afterwit.store import changesets, episodes, scopes, skill_versions
 from afterwit.store.changesets import StoredChangeset
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
@@ -86,7 +86,9 @@ def _proposed(tx: Tx, changeset: StoredChangeset) -> ProposedSkill:
     conflict = None
     if changeset.skill_id and changeset.version:
         skill_id, version = changeset.skill_id, changeset.version - 1
-        before, after = (skills.version_text(tx, skill_id, each) or "" for each in (version, version + 1))
+        pair = skill_versions.newest(tx, skill_id, up_to=changeset.version, limit=2)
+        documents = {each.version: each.document for each in pair}
+        before, after = documents.get(version, ""), documents.get(changeset.version, "")
     else:
         skill = changes.target_of(tx, changeset)
         skill_id, version, before = skill.id, skill.version, skill.document

@@ -11,7 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from afterwit.home import default_cache, default_home
 from afterwit.models import Governance
 from afterwit.runtime.errors import StartupError
-from afterwit.service.policy import Policy, Webhook, WebhookEvent
+from afterwit.service.policy import CaptureMode, Policy, Webhook, WebhookEvent
 
 # Checked here because the driver's own complaint about a mistyped URL can quote its password.
 _POSTGRES_URL = re.compile(r"postgres[\w+]*://([^@]*@)?(\[.*\]|[^:/?@]*)(:\d+)?([/?]|$)")
@@ -39,6 +39,18 @@ class Settings(BaseSettings):
     """An existing Temporal; its other `TEMPORAL_*` variables apply too. Unset, a local one is run."""
     bootstrap_admin_key: SecretStr | None = Field(default=None, min_length=8)
     """A key with every scope in the tenant named by `X-Tenant-Id`, for making the first keys."""
+    oidc_issuer: str | None = None
+    """Accept tokens from this OpenID Connect issuer, as well as keys."""
+    oidc_audience: str | None = None
+    """The `aud` that a token must have."""
+    oidc_jwks_url: HttpUrl | None = None
+    """The issuer's signing keys. Unset, they are found by discovery."""
+    oidc_tenant_claim: str = "tid"
+    """The claim that names a token's tenant."""
+    rate_limit_per_minute: int = Field(default=60_000, ge=0)
+    """Requests from one key or token subject, on each API replica; 0 is unlimited."""
+    ip_rate_limit_per_minute: int = Field(default=3000, ge=0)
+    """Requests with a bad key or none from one address, on each API replica; 0 is unlimited."""
     max_request_bytes: int = Field(default=4_000_000, ge=1000)
     """The largest request body, before and after gzip."""
     mcp_allowed_hosts: Annotated[list[str], NoDecode] = [
@@ -79,6 +91,12 @@ class Settings(BaseSettings):
     """Under `propose_only`, nothing learned takes effect without review. An agent's own setting wins."""
     holdout_rate: float = Field(default=0, ge=0, le=0.5)
     """The share of users who get nothing that was learned, so that its lift can be measured."""
+    capture_mode: CaptureMode = "full"
+    """With `outcomes`, no message, query or tool data is stored."""
+    episode_retention_days: int = Field(default=90, ge=0)
+    """How long a run's text is kept after it arrived; 0 is for ever."""
+    audit_retention_days: int = Field(default=365, ge=0)
+    """How long audit entries are kept; 0 is for ever."""
     webhook_url: HttpUrl | None = None
     """Where to post a notice when something awaits review or has been reviewed."""
     webhook_secret: SecretStr | None = None
@@ -89,7 +107,14 @@ class Settings(BaseSettings):
     def policy(self) -> Policy:
         secret = self.webhook_secret.get_secret_value() if self.webhook_secret else None
         webhook = Webhook(str(self.webhook_url), secret, self.webhook_events) if self.webhook_url else None
-        return Policy(self.governance_mode, self.holdout_rate, webhook)
+        return Policy(
+            self.governance_mode,
+            self.holdout_rate,
+            webhook,
+            self.capture_mode,
+            self.episode_retention_days,
+            self.audit_retention_days,
+        )
 
     @field_validator("home", "cache")
     @classmethod

@@ -1,4 +1,4 @@
-"""What a deployment has chosen about review, holdout and notices."""
+"""What a deployment has chosen about review, holdout, notices and what is kept."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,6 +7,7 @@ from afterwit.models import Governance
 from afterwit.store import agents
 from afterwit.store.database import Tx
 
+CaptureMode = Literal["full", "outcomes"]
 WebhookEvent = Literal["changeset.proposed", "changeset.reviewed", "memory.pending"]
 
 
@@ -22,6 +23,9 @@ class Policy:
     governance: Governance = Governance.auto
     holdout_rate: float = 0.0
     webhook: Webhook | None = None
+    capture_mode: CaptureMode = "full"
+    episode_retention_days: int = 90
+    audit_retention_days: int = 365
 
     def reviews_everything(self, tx: Tx, agent_id: str) -> bool:
         return (

@@ -10,7 +10,7 @@ import pytest
 from afterwit import EmbeddedClient, GatewayError
 from afterwit.models import EpisodeIn, FeedbackIn, MemoryIn, RecallRequest
 from afterwit.runtime.settings import Settings
-from tests.runtime.stack.support import descendants, is_alive, wait_until_gone
+from tests.runtime.stack.support import descendants, is_alive, started_since, wait_until_gone
 from tests.workflows.support import RULE, TASK
 
 SCOPE = {"agent_id": "default"}
@@ -33,7 +33,7 @@ async def test_alone_it_goes_round_the_whole_loop_and_leaves_nothing_running(tmp
         assert "five days" in recalled.instructions
         assert RULE in await client.skill_markdown("default", recalled.skills[0].name)
         assert await client.skill_markdown("default", "absent") is None
-        started = descendants() - processes
+        started = started_since(processes)
 
     assert list(filter(is_alive, started)) == []
     assert asyncio.all_tasks() == tasks

@@ -23,8 +23,11 @@ def wait_until(condition):
 
 
 def is_alive(process):
+    """A process shows as a zombie once its first thread has ended, while the others still hold its files."""
     with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        return process.is_running() and (
+            process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+        )
     return False
 
 
@@ -43,6 +46,12 @@ def kill(processes):
 
 def descendants(pid=None):
     return set(psutil.Process(pid).children(recursive=True))
+
+
+def started_since(earlier):
+    """Our new children and theirs, without what a server that other tests share has started meanwhile."""
+    children = set(psutil.Process().children()) - earlier
+    return children.union(*(descendants(child.pid) for child in children))
 
 
 def child_named(name, pid):

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from afterwit.runtime.stack import child_process
-from tests.runtime.stack.support import descendants, python_running, wait_until_gone
+from tests.runtime.stack.support import descendants, python_running, started_since, wait_until_gone
 
 POLITE = "trap 'echo goodbye; exit 3' TERM; echo ready; while :; do sleep 0.05; done"
 STUBBORN = "trap '' TERM; sleep 600 & echo ready; wait"
@@ -31,7 +31,7 @@ def test_a_child_ends_gracefully_with_its_context_and_leaves_nothing():
     before = descendants()
     with child_process(["sh", "-c", POLITE], stdout=subprocess.PIPE) as child:
         child.stdout.readline()
-        started = descendants() - before
+        started = started_since(before)
     assert child.returncode == 3
     wait_until_gone(started)
 

@@ -9,7 +9,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 
 from afterwit.runtime.stack import StackError, local_temporal, temporal
-from tests.runtime.stack.support import descendants
+from tests.runtime.stack.support import descendants, started_since
 
 
 async def test_histories_retention_and_ports_survive_a_restart(tmp_path, cache, monkeypatch):
@@ -31,7 +31,7 @@ def test_it_serves_its_ui_and_listens_on_loopback_only(tmp_path, cache):
     before = descendants()
     with local_temporal(tmp_path, cache) as running:
         assert "<html" in httpx.get(running.ui_url, trust_env=False).text
-        sockets = [each for process in descendants() - before for each in process.net_connections()]
+        sockets = [each for process in started_since(before) for each in process.net_connections()]
         assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 

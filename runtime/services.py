@@ -60,13 +60,14 @@ def open_services(settings: Settings, parents_temporal: LocalTemporal | None = N
                     held.enter_context(local_postgres(settings.home, settings.cache))
                 )
             url = settings.database_url.get_secret_value()
+            database = Database(url, pool_size=settings.db_pool_size)
+            held.callback(database.close)
             try:
                 migrate(url)
+                database.ping()
             except Exception as error:  # It may be down, refuse us, or lack pgvector.
                 reason = str(error).partition("\n")[0]
                 raise StartupError(f"Cannot use Postgres (AFTERWIT_DATABASE_URL): {reason}") from error
-            database = Database(url, pool_size=settings.db_pool_size)
-            held.callback(database.close)
             return database
 
         try:

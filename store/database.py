@@ -20,6 +20,10 @@ from sqlalchemy import (
     select,
 )
 
+from afterwit.store.isolation import EVERY_TENANT, act_for, submit_to_policies
+
+_POOL_ACROSS_TENANTS = 6
+
 
 class DatabaseUnavailableError(Exception):
     """Postgres could not do the work just now; the same work may succeed later."""
@@ -44,47 +48,55 @@ def psycopg_url(url: str) -> URL:
 
 class Database:
     def __init__(self, url: str, *, pool_size: int) -> None:
-        self._engine = create_engine(
-            psycopg_url(url),
-            isolation_level="AUTOCOMMIT",
-            pool_size=pool_size,
-            max_overflow=0,
-            pool_use_lifo=True,
-            hide_parameters=True,
-            connect_args={"connect_timeout": 5},
-        )
-        self._transactional = self._engine.execution_options(isolation_level="READ COMMITTED")
-        event.listen(self._engine, "connect", _prepare, insert=True)
+        self._tenants = _engine(url, pool_size)
+        # Apart, so that checking a key does not make the request's next connection name its tenant again.
+        self._every_tenant = _engine(url, min(pool_size, _POOL_ACROSS_TENANTS))
 
     @contextmanager
     def transaction(self, tenant_id: str) -> Iterator[Tx]:
-        with _connect(self._transactional) as connection, connection.begin():
-            yield Tx(connection, tenant_id)
+        with self.autocommit(tenant_id) as tx:
+            tx.connection.execution_options(isolation_level="READ COMMITTED")
+            with tx.connection.begin():
+                yield tx
 
     @contextmanager
     def autocommit(self, tenant_id: str) -> Iterator[Tx]:
         """For reads and one-statement writes, which need no round trips for BEGIN and COMMIT."""
-        with _connect(self._engine) as connection:
+        with _connect(self._tenants, tenant_id) as connection:
             yield Tx(connection, tenant_id)
 
-    @contextmanager
-    def across_tenants(self) -> Iterator[Connection]:
+    def across_tenants(self) -> AbstractContextManager[Connection]:
         """For the two questions that come before a tenant is known: whose key, and who has work."""
-        with _connect(self._engine) as connection:
-            yield connection
+        return _connect(self._every_tenant, EVERY_TENANT)
 
     def ping(self) -> None:
         with self.across_tenants() as connection:
             connection.execute(select(1))
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._tenants.dispose()
+        self._every_tenant.dispose()
+
+
+def _engine(url: str, pool_size: int) -> Engine:
+    engine = create_engine(
+        psycopg_url(url),
+        isolation_level="AUTOCOMMIT",
+        pool_size=pool_size,
+        max_overflow=0,
+        pool_use_lifo=True,
+        hide_parameters=True,
+        connect_args={"connect_timeout": 5},
+    )
+    event.listen(engine, "connect", _prepare, insert=True)
+    return engine
 
 
 @contextmanager
-def _connect(engine: Engine) -> Iterator[Connection]:
+def _connect(engine: Engine, tenant_id: str) -> Iterator[Connection]:
     try:
         with engine.connect() as connection:
+            act_for(connection, tenant_id)
             yield connection
     except (exc.OperationalError, exc.TimeoutError) as error:
         if isinstance(error, exc.OperationalError) and isinstance(error.orig, ProgramLimitExceeded):
@@ -96,3 +108,4 @@ def _prepare(connection: Any, _: object) -> None:
     connection.autocommit = True
     connection.execute("SET TIME ZONE 'UTC'")
     register_vector(connection)
+    submit_to_policies(connection)

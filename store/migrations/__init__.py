@@ -7,6 +7,7 @@ from alembic.config import Config
 from sqlalchemy import NullPool, create_engine, exc, func, select
 
 from afterwit.store.database import DatabaseUnavailableError, psycopg_url
+from afterwit.store.isolation import EVERY_TENANT, TENANT_SETTING
 
 _MIGRATION_LOCK = 0x4166746572776974
 
@@ -19,6 +20,8 @@ def migrate(url: str) -> None:
     try:
         with engine.begin() as connection:
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            # Or a migration that changes rows would find none.
+            connection.execute(select(func.set_config(TENANT_SETTING, EVERY_TENANT, True)))
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
     except exc.OperationalError as error:

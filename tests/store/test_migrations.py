@@ -1,39 +1,24 @@
 import subprocess
 import sys
-import uuid
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import NullPool, create_engine, insert, select, text
+from sqlalchemy import insert, select
 
-from afterwit.runtime.settings import Settings
-from afterwit.runtime.stack import local_postgres
-from afterwit.store.database import DatabaseUnavailableError, psycopg_url
+from afterwit.store.database import DatabaseUnavailableError
 from afterwit.store.migrations import migrate
 from afterwit.store.tables import agents, metadata
+from tests.store.support import connect
 
 # Says that it is ready, then waits for the URL, so that all replicas set off together.
 REPLICA = "from afterwit.store.migrations import migrate; print(flush=True); migrate(input())"
-
-
-def connect(url):
-    return create_engine(psycopg_url(url), poolclass=NullPool, isolation_level="AUTOCOMMIT").connect()
 
 
 def differences(url):
     with connect(url) as connection:
         context = MigrationContext.configure(connection, opts={"compare_server_default": True})
         return compare_metadata(context, metadata)
-
-
-@pytest.fixture
-def url(server):
-    """An empty database."""
-    name = f"empty_{uuid.uuid4().hex}"
-    with local_postgres(server.home, Settings().cache) as running, connect(running) as connection:
-        connection.execute(text(f"CREATE DATABASE {name}"))
-        yield psycopg_url(running).set(database=name).render_as_string(hide_password=False)
 
 
 def test_the_migrations_give_exactly_the_declared_tables(url):

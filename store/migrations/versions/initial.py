@@ -8,6 +8,11 @@ revision = "0001"
 down_revision = None
 
 ID = sa.Text(collation="C")
+# As subqueries, the setting is read once for a statement rather than for each row.
+OWN_TENANT = (
+    "(SELECT current_setting('afterwit.tenant', true) = '*')"
+    " OR tenant_id = (SELECT current_setting('afterwit.tenant', true))"
+)
 
 
 def upgrade() -> None:
@@ -576,3 +581,35 @@ def upgrade() -> None:
     op.create_index("findings_by_pattern", "findings", ["pattern", "episode_id"])
     op.create_index("findings_by_signature", "findings", ["tenant_id", "agent_id", "signature", "episode_id"])
     op.create_index("findings_by_topic", "findings", ["topic_id", "episode_id"])
+    for table in (
+        "agents",
+        "api_keys",
+        "audit",
+        "backfill_schedules",
+        "changesets",
+        "deliveries",
+        "episodes",
+        "errands",
+        "evidence",
+        "examples",
+        "experiments",
+        "exposures",
+        "findings",
+        "held_memories",
+        "memories",
+        "pack_files",
+        "packs",
+        "recalls",
+        "scopes",
+        "skill_files",
+        "skill_versions",
+        "skills",
+        "spans",
+        "teacher_artifacts",
+        "topics",
+        "traces",
+        "usage",
+        "workspace_files",
+    ):
+        op.execute(f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+        op.execute(f"CREATE POLICY own_tenant ON {table} USING ({OWN_TENANT})")

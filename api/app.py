@@ -7,7 +7,7 @@ from starlette.types import Scope
 
 from afterwit.api.errors import handle_errors
 from afterwit.api.gateway import Gateway
-from afterwit.api.middleware import BoundedBody, Observed
+from afterwit.api.middleware import PROBES, BoundedBody, Observed
 from afterwit.api.routes import (
     admin,
     agents,
@@ -77,4 +77,4 @@ def create_app(
 
 def _is_untraced(scope: Scope) -> bool:
     """Probes are noise, and tracing the arrival of spans would never end if ours were sent here."""
-    return bool(scope["path"].endswith(("/traces", "/healthz", "/readyz", "/metrics")))
+    return bool(scope["path"].endswith(("/traces", *PROBES)))

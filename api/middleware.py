@@ -1,5 +1,6 @@
 """What happens around every request. Plain ASGI, since each layer here is paid for by every recall."""
 
+import logging
 import re
 import secrets
 import time
@@ -8,15 +9,19 @@ import zlib
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from structlog.contextvars import bind_contextvars
 
 from afterwit.api.metrics import Metrics
 
+logger = logging.getLogger("afterwit.requests")
+
+PROBES = ("/healthz", "/readyz", "/metrics")
 _REQUEST_ID = re.compile(r"[\w.:/+=@-]{1,128}", re.ASCII)
 _GZIP = 16 + zlib.MAX_WBITS
 
 
 class Observed:
-    """Gives each request an id, and times it."""
+    """Gives each request an id, times it and logs it."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
@@ -27,6 +32,7 @@ class Observed:
             return
         offered = Headers(scope=scope).get("x-request-id", "")
         request_id = offered if _REQUEST_ID.fullmatch(offered) else secrets.token_hex(16)
+        bind_contextvars(request_id=request_id)  # Never unbound: uvicorn logs a crash after we have returned.
         started, status = time.perf_counter(), 500
 
         async def send_with_id(message: Message) -> None:
@@ -40,7 +46,12 @@ class Observed:
             await self._app(scope, receive, send_with_id)
         finally:
             route = getattr(scope.get("route"), "path_format", "unmatched")
-            self._metrics.count_request(route, scope["method"], status, time.perf_counter() - started)
+            method, seconds = scope["method"], time.perf_counter() - started
+            self._metrics.count_request(route, method, status, seconds)
+            # The route's pattern, since a path or a query string may hold a user's id.
+            fields = {"method": method, "route": route, "status": status, "ms": round(1000 * seconds, 1)}
+            level = logging.ERROR if status >= 500 else logging.DEBUG if route in PROBES else logging.INFO
+            logger.log(level, "Request answered", extra={"fields": fields})
 
 
 class BoundedBody:

@@ -83,12 +83,15 @@ def _serving(home: Path, port: int, settings: dict[str, str]) -> Iterator[subpro
         for name, value in os.environ.items()
         if name == "AFTERWIT_CACHE" or not name.startswith(("AFTERWIT_", "ANTHROPIC_", "TEMPORAL_"))
     }
-    server = subprocess.Popen(
-        [Path(sys.executable).with_name("afterwit"), "serve", "--port", str(port)],
-        env=environment | settings | {"AFTERWIT_HOME": str(home)},
-        cwd=home,  # Away from the developer's `.env`.
-        stdout=subprocess.DEVNULL,
-    )
+    log = home / "server.log"
+    with log.open("wb") as lines:
+        server = subprocess.Popen(
+            [Path(sys.executable).with_name("afterwit"), "serve", "--port", str(port)],
+            env=environment | settings | {"AFTERWIT_HOME": str(home)},
+            cwd=home,  # Away from the developer's `.env`.
+            stdout=subprocess.DEVNULL,
+            stderr=lines,
+        )
     try:
         yield server
     finally:
@@ -97,6 +100,8 @@ def _serving(home: Path, port: int, settings: dict[str, str]) -> Iterator[subpro
             server.wait(STOP_SECONDS)
         finally:
             server.kill()
+            with log.open() as written:
+                sys.stderr.writelines(line for line in written if '"level": "info"' not in line)
 
 
 def wait_until_ready(server: subprocess.Popen[bytes], url: str) -> None:

@@ -44,8 +44,8 @@ class Service:
 
 
 def serve(host: str, port: int) -> None:
-    configure_logging()
     settings = load_settings()
+    configure_logging(settings.log_level)
     _on_signal(_quit)  # A first start may be deep in a download.
     with suppress(KeyboardInterrupt), running(settings, host, port) as service:
         _on_signal(_stop_in_order)

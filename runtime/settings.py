@@ -5,7 +5,15 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AliasChoices, Field, HttpUrl, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    HttpUrl,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from afterwit.home import default_cache, default_home
@@ -57,6 +65,8 @@ class Settings(BaseSettings):
         f"{host}{port}" for host in ("localhost", "127.0.0.1", "[::1]") for port in ("", ":*")
     ]
     """The `Host` headers that `/mcp` answers, as a JSON list or with commas. `*` allows any."""
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+    """At `info`, each request and each step of a workflow has a line."""
     worker_enabled: bool = True
     """Whether `afterwit serve` also runs a worker."""
 

@@ -23,7 +23,7 @@ from afterwit.activities.learning import LearningActivities
 from afterwit.activities.packs import PackActivities
 from afterwit.activities.reembedding import ReembeddingActivities
 from afterwit.activities.webhooks import WebhookActivities
-from afterwit.runtime.logs import configure_logging
+from afterwit.runtime.logs import LoggedSteps, configure_logging
 from afterwit.runtime.services import Services, open_services
 from afterwit.runtime.settings import Settings, load_settings
 from afterwit.runtime.stack import LocalTemporal
@@ -39,8 +39,9 @@ _RETRY_SECONDS = 2
 
 
 def run_worker(settings: Settings | None = None, parents_temporal: LocalTemporal | None = None) -> None:
-    configure_logging()
-    with open_services(settings or load_settings(), parents_temporal) as services:
+    settings = settings or load_settings()
+    configure_logging(settings.log_level)
+    with open_services(settings, parents_temporal) as services:
         # Where they share a machine, a recall matters more than a cycle. Any nicer, and a busy one starves us.
         os.nice(5)
 
@@ -94,6 +95,7 @@ async def _poll(services: Services, stop: asyncio.Event) -> None:
                 *EvolutionActivities(services.core).all(),
             ],
             max_concurrent_activities=SLOTS,
+            interceptors=[LoggedSteps()],
         )
         async with (
             consulting,
@@ -111,6 +113,7 @@ async def _poll(services: Services, stop: asyncio.Event) -> None:
                     *ReembeddingActivities(services.core).all(),
                     *BackfillActivities(services.core, as_temporal_schedule).all(),
                 ],
+                interceptors=[LoggedSteps()],
                 activity_executor=threads,
                 max_concurrent_activities=_ACTIVITY_SLOTS,
                 max_cached_workflows=200,

@@ -82,6 +82,7 @@ def learn_again(tx: Tx, ids: Sequence[str], *, learned_before: datetime) -> None
         )
         .values(
             stage=Stage.recorded,
+            queued_at=func.now(),
             lane=Lane.backfill,
             learned_at=None,
             # A reason that the model gave stands until the model reads the run again.

@@ -132,7 +132,7 @@ def recent_successes(tx: Tx, agent_id: str, limit: int) -> dict[str, str]:
 def retry_set_aside(tx: Tx, agent_id: str) -> int:
     where = (tx.owns(episodes, agent_id), episodes.c.stage == Stage.set_aside)
     return tx.connection.execute(
-        update(episodes).where(*where).values(stage=Stage.recorded, reason=None)
+        update(episodes).where(*where).values(stage=Stage.recorded, queued_at=func.now(), reason=None)
     ).rowcount
 
 
@@ -158,6 +158,7 @@ def set_feedback(tx: Tx, episode_id: str, feedback: Feedback) -> None:
         [episode_id],
         feedback=feedback,
         stage=Stage.recorded,
+        queued_at=func.now(),
         # The model must not read it before it has its new label.
         consultation=func.nullif(episodes.c.consultation, Consultation.waiting.value),
         lane=Lane.live,
@@ -171,7 +172,7 @@ def rewrite(tx: Tx, episode: StoredEpisode) -> None:
     _take_back_credit(tx, episode.id)
     learned = ("consultation", "reason", "reward", "label_source", "learned_at")
     values = {name: getattr(episode, name) for name in (*ACCOUNT, "lane")} | dict.fromkeys(learned)
-    _update(tx, [episode.id], stage=Stage.recorded, attempts=0, **values)
+    _update(tx, [episode.id], stage=Stage.recorded, queued_at=func.now(), attempts=0, **values)
 
 
 def remove(tx: Tx, episode_id: str) -> None:

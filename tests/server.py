@@ -1,5 +1,6 @@
 """A real `afterwit serve`, and a tenant's view of it."""
 
+import json
 import os
 import signal
 import socket
@@ -44,6 +45,11 @@ class Server:
             return httpx.get(f"{self.url}/readyz").is_success
         except httpx.TransportError:
             return False
+
+    def log_lines(self, **wanted):
+        whole = self.log.read_text().split("\n")[:-1]
+        lines = (json.loads(line) for line in whole if line.startswith("{"))
+        return [line for line in lines if wanted.items() <= line.items()]
 
     def client(self, key, **headers):
         return httpx.Client(

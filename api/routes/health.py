@@ -1,7 +1,8 @@
 from fastapi import APIRouter, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from afterwit.api.dependencies import GatewayDep
+from afterwit.service.vitals import read_vitals
 
 router = APIRouter(tags=["health"])
 
@@ -21,5 +22,7 @@ async def readiness(gateway: GatewayDep) -> dict[str, str]:
 
 @router.get("/metrics", response_class=Response)
 async def metrics(gateway: GatewayDep) -> Response:
-    """Give this process's metrics in Prometheus's text format."""
-    return Response(generate_latest(gateway.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+    """Give this process's metrics, and those of learning as a whole, in Prometheus's text format."""
+    return Response(
+        await gateway.metrics.exposition(lambda: gateway.run(read_vitals)), media_type=CONTENT_TYPE_LATEST
+    )

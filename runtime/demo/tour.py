@@ -21,7 +21,7 @@ from afterwit.runtime.settings import Settings, load_settings
 
 def run_demo() -> None:
     """Start the service and show an agent learning. At a terminal, stay up until Ctrl-C."""
-    screen, settings = Screen(), load_settings()
+    screen, settings = Screen(), load_settings().model_copy(update={"log_level": "warning"})
     provider = choose_provider(settings)
     agent = ModelAgent(provider, settings.llm_max_tokens) if provider else ScriptedAgent()
     agent_id = f"demo-{secrets.token_hex(3)}"  # A new agent, so that "before" is true on a second run too.

@@ -43,6 +43,8 @@ episodes = Table(
     Column("feedback", Document(Feedback)),
     time_column("occurred_at", nullable=False),
     now_column("created_at"),
+    # When it last began to wait for learning: feedback or a backfill sends a run round again.
+    now_column("queued_at"),
     id_column("lane"),
     id_column("stage"),
     *consulted_columns(),

@@ -2,14 +2,16 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.server import eventually
+
 
 def samples(server, name):
     families = text_string_to_metric_families(httpx.get(f"{server.url}/metrics").text)
     return [sample for family in families for sample in family.samples if sample.name == name]
 
 
-def total(server, name):
-    return sum(sample.value for sample in samples(server, name))
+def total(server, name, **labels):
+    return sum(sample.value for sample in samples(server, name) if labels.items() <= sample.labels.items())
 
 
 @pytest.mark.parametrize(("path", "status"), [("/healthz", "ok"), ("/readyz", "ready")])
@@ -26,6 +28,38 @@ def test_recalls_and_new_runs_are_counted(server, tenant):
 
     assert total(server, "afterwit_recalls_total") == recalls + 1
     assert total(server, "afterwit_episodes_total") == runs + 2
+
+
+def test_a_run_that_waits_shows_as_backlog_and_lag(server, tenant):
+    tenant.http.patch("/v1/agents/default/settings", json={"paused": True}).raise_for_status()
+    tenant.record("Say hello")
+
+    eventually(lambda: total(server, "afterwit_learning_lag_seconds", queue="live") > 0)
+
+    assert total(server, "afterwit_backlog", queue="live") >= 1
+    assert total(server, "afterwit_postgres_up") == 1
+    assert tenant.id not in httpx.get(f"{server.url}/metrics").text
+
+
+def test_a_request_is_logged_by_its_id_and_route_without_the_users_id(server, tenant):
+    tenant.http.get("/v1/profiles/default/wombat?for=wombat", headers={"X-Request-Id": tenant.id})
+
+    (line,) = eventually(lambda: server.log_lines(request_id=tenant.id))
+
+    assert (line["method"], line["route"], line["status"]) == (
+        "GET",
+        "/v1/profiles/{agent_and_user}",
+        404,
+    )
+    assert "wombat" not in server.log.read_text()
+
+
+def test_a_step_of_learning_is_logged_with_its_workflow(server, tenant):
+    tenant.record("Say hello")
+
+    line, *_ = server.log_lines(workflow_id=tenant.learn()["workflow_id"])
+
+    assert (line["event"], line["step"]) == ("Step done", "take_stock")
 
 
 def test_callers_cannot_add_metric_series(server, tenant):

@@ -1,6 +1,7 @@
 """The life of `afterwit serve`: starting, stopping, and outliving whatever fails around it."""
 
 import asyncio
+import json
 import os
 import signal
 import socket
@@ -64,7 +65,7 @@ def test_it_leaves_no_process_and_starts_again_offline_with_its_key_data_and_his
         status = server.process.wait()
     if ending != signal.SIGKILL:
         assert (status, list(filter(is_alive, started)), (home / URL_FILE).exists()) == (0, [], False)
-        assert "WARN" not in server.log.read_text()
+        assert {line["level"] for line in server.log_lines()} == {"info"}
 
     nowhere = f"http://127.0.0.1:{free_port()}"
     offline = dict.fromkeys(
@@ -160,15 +161,42 @@ def test_the_worker_gets_the_settings_that_were_passed_and_not_the_environments(
         assert user.learn()["learned"] == 1
 
 
+def test_on_sigterm_it_takes_no_new_request_and_finishes_the_one_in_flight(server, tenant):
+    body = json.dumps({"scope": {"agent_id": "default"}, "task": TASK}).encode()
+    with serving(server.home, AFTERWIT_WORKER_ENABLED="false") as replica:
+        address = ("127.0.0.1", httpx.URL(replica.url).port)
+        with socket.create_connection(address) as caller, caller.makefile("rb") as reply:
+            caller.sendall(
+                f"POST /v1/episodes HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {tenant.key}\r\n"
+                f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n"
+                "Expect: 100-continue\r\n\r\n".encode()
+            )
+            assert b"100 Continue" in reply.readline()
+            replica.process.terminate()
+            eventually(lambda: not replica.is_ready())
+            caller.sendall(body)
+            recorded = json.loads(reply.read().rpartition(b"\r\n\r\n")[2])
+        assert replica.process.wait() == 0
+    assert tenant.episode(recorded["episode_id"])["task"] == TASK
+
+
 def test_an_unhandled_error_is_logged_without_users_text(server, tenant):
     with local_postgres(server.home, CACHE) as url:
         sql(url, f"ALTER TABLE episodes ADD CONSTRAINT refuses CHECK (tenant_id <> '{tenant.id}')")
         try:
             episode = {"scope": {"agent_id": "default", "user_id": "user-quokka"}, "task": TASK}
-            assert tenant.http.post("/v1/episodes", json=episode).status_code == 500
+            assert (
+                tenant.http.post(
+                    "/v1/episodes", json=episode, headers={"X-Request-Id": "crash-1"}
+                ).status_code
+                == 500
+            )
         finally:
             sql(url, "ALTER TABLE episodes DROP CONSTRAINT refuses")
-    eventually(lambda: "CheckViolation" in server.log.read_text())
+    (crash,) = eventually(
+        lambda: [line for line in server.log_lines(request_id="crash-1") if "exception" in line]
+    )
+    assert "CheckViolation" in crash["exception"]
     assert "quokka" not in server.log.read_text()
 
 

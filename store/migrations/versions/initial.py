@@ -122,6 +122,7 @@ def upgrade() -> None:
         sa.Column("feedback", sa.JSON(), nullable=True),
         sa.Column("occurred_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.Column("queued_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.Column("lane", ID, nullable=False),
         sa.Column("stage", ID, nullable=False),
         sa.Column("consultation", ID, nullable=True),

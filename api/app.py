@@ -5,6 +5,7 @@ from fastapi import FastAPI
 from opentelemetry.trace import TracerProvider
 from starlette.types import Scope
 
+from afterwit.api.authenticator import Authenticator
 from afterwit.api.errors import handle_errors
 from afterwit.api.gateway import Gateway
 from afterwit.api.middleware import PROBES, BoundedBody, Observed
@@ -29,6 +30,7 @@ from afterwit.api.routes import (
 
 def create_app(
     gateway: Gateway,
+    authenticator: Authenticator,
     *,
     max_request_bytes: int,
     mcp_allowed_hosts: Sequence[str],
@@ -50,7 +52,7 @@ def create_app(
             "auto_configure": False,
         },
     )
-    app.state.gateway = gateway
+    app.state.gateway, app.state.authenticator = gateway, authenticator
     for routes in (
         loop,
         mcp,

@@ -6,11 +6,12 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from afterwit.api.authenticator import Authenticator
 from afterwit.api.gateway import Gateway
 from afterwit.models import Permission
 from afterwit.models.fields import MAX_BATCH, CallerId
-from afterwit.service.access import Caller, authenticate
-from afterwit.service.errors import ForbiddenError, TooLargeError, UnauthenticatedError
+from afterwit.service.access import Caller
+from afterwit.service.errors import ForbiddenError, TooLargeError
 
 
 async def _gateway(request: Request) -> Gateway:
@@ -19,24 +20,22 @@ async def _gateway(request: Request) -> Gateway:
 
 
 class _CallerWith:
-    def __init__(self, permission: Permission) -> None:
-        self._permission = permission
+    def __init__(self, permission: Permission, *, confines: bool = False) -> None:
+        self._permission, self._confines = permission, confines
 
     async def __call__(
         self,
         request: Request,
         credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
     ) -> Caller:
-        if credentials is None:
-            raise UnauthenticatedError("Send a key as `Authorization: Bearer <key>`.")
-        gateway, tenant_id = await _gateway(request), request.headers.get("x-tenant-id")
-        caller = await gateway.run(
-            authenticate,
-            credentials.credentials,
-            bootstrap_key=gateway.bootstrap_key,
+        authenticator: Authenticator = request.app.state.authenticator
+        tenant_id = request.headers.get("x-tenant-id")
+        caller = await authenticator.caller(
+            credentials.credentials if credentials else None,
+            address=request.client.host if request.client else None,
             tenant_id=tenant_id,
         )
-        caller.require(self._permission)
+        caller.require(self._permission, confines=self._confines)
         # Anywhere else the header is harmless; here it would make or list keys for a tenant that was not meant.
         manages_keys = request.scope["path"].endswith("/api-keys")
         if manages_keys and tenant_id not in (None, caller.tenant_id):
@@ -52,6 +51,8 @@ def _refuse_long_batch(items: object) -> object:
 
 GatewayDep = Annotated[Gateway, Depends(_gateway)]
 Learner = Annotated[Caller, Depends(_CallerWith(Permission.learn))]
+ConfinedLearner = Annotated[Caller, Depends(_CallerWith(Permission.learn, confines=True))]
+"""May be a bound key, which every other caller here refuses. The route must hold it to `caller.binding`."""
 Reviewer = Annotated[Caller, Depends(_CallerWith(Permission.review))]
 Admin = Annotated[Caller, Depends(_CallerWith(Permission.admin))]
 WithinBatchLimit = BeforeValidator(_refuse_long_batch)

@@ -24,12 +24,23 @@ STATUSES: dict[type[Exception], int] = {
     errors.ConflictError: 409,
     errors.TooLargeError: 413,
     errors.OverBudgetError: 429,
+    errors.RateLimitedError: 429,
     errors.UnavailableError: 503,
     DatabaseUnavailableError: 503,
     EmbedderUnavailableError: 503,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "3600"}, 503: {"Retry-After": "30"}}
-_RPC_CODES = {401: code_pb2.UNAUTHENTICATED, 403: code_pb2.PERMISSION_DENIED, 503: code_pb2.UNAVAILABLE}
+_HEADERS: dict[type[Exception], dict[str, str]] = {
+    errors.UnauthenticatedError: {"WWW-Authenticate": "Bearer"},
+    errors.OverBudgetError: {"Retry-After": "3600"},
+    errors.RateLimitedError: {"Retry-After": "60"},
+    **{kind: {"Retry-After": "30"} for kind, status in STATUSES.items() if status == 503},
+}
+_RPC_CODES = {
+    401: code_pb2.UNAUTHENTICATED,
+    403: code_pb2.PERMISSION_DENIED,
+    429: code_pb2.RESOURCE_EXHAUSTED,
+    503: code_pb2.UNAVAILABLE,
+}
 _MAX_REPORTED = 20
 
 
@@ -41,8 +52,8 @@ def handle_errors(app: FastAPI) -> None:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    status = STATUSES[type(error)]
-    return await _refuse_http(request, HTTPException(status, str(error), _HEADERS.get(status)))
+    kind = type(error)
+    return await _refuse_http(request, HTTPException(STATUSES[kind], str(error), _HEADERS.get(kind)))
 
 
 async def _refuse_http(request: Request, error: HTTPException) -> Response:

@@ -1,4 +1,4 @@
-"""What routes work with, and the writes that must also wake learning."""
+"""What routes work with: calls that are held to a key's binding, and writes that must also wake learning."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -24,7 +24,7 @@ from afterwit.models import (
     RecallRequest,
     RecallResponse,
 )
-from afterwit.service import agents, episodes
+from afterwit.service import agents, confinement, episodes
 from afterwit.service.access import Caller, authenticate
 from afterwit.service.ask import ask
 from afterwit.service.audit import note_deed
@@ -41,10 +41,9 @@ _ASKS_AT_ONCE = 32
 
 
 class Gateway:
-    def __init__(self, core: Core, nudger: Nudger, bootstrap_key: str | None = None) -> None:
+    def __init__(self, core: Core, nudger: Nudger) -> None:
         self.core = core
         self.nudger = nudger
-        self.bootstrap_key = bootstrap_key
         self.metrics = Metrics()
         self._temporal: Client | None = None
         self._asking = anyio.CapacityLimiter(_ASKS_AT_ONCE)
@@ -90,13 +89,14 @@ class Gateway:
             raise
 
     async def recall(self, caller: Caller, request: RecallRequest) -> RecallResponse:
-        response = await self.run(recall, caller, request)
+        response = await self.run(recall, caller, caller.binding.confine(request))
         self.metrics.count_recall(response)
         return response
 
     async def record(
         self, caller: Caller, batch: Sequence[EpisodeIn], lane: Lane = Lane.live
     ) -> list[EpisodeOut]:
+        batch = [caller.binding.confine(episode) for episode in batch]
         results = await self.run(episodes.record, caller, batch, lane)
         for episode, result in zip(batch, results, strict=True):
             if result.reflection_scheduled:
@@ -105,6 +105,7 @@ class Gateway:
         return results
 
     async def save_memories(self, caller: Caller, batch: Sequence[MemoryIn]) -> MemoryIds:
+        batch = [caller.binding.confine(memory) for memory in batch]
         ids = await self.run(saving.remember, caller, batch)
         for agent_id in {memory.scope.agent_id for memory in batch} if self.core.model else ():
             self.nudger.nudge(caller.tenant_id, agent_id)
@@ -112,6 +113,7 @@ class Gateway:
 
     async def ask(self, caller: Caller, request: AskIn) -> AskOut:
         """On threads of its own: a slow model must not take those that recall needs."""
+        request = caller.binding.confine(request)
         return await anyio.to_thread.run_sync(
             ask, self.core, caller, request, abandon_on_cancel=True, limiter=self._asking
         )
@@ -122,4 +124,17 @@ class Gateway:
         self.nudger.nudge(caller.tenant_id, agent_id, urgent=True)
 
     async def feedback(self, caller: Caller, request: FeedbackIn) -> None:
+        await self.require_episode(caller, request.episode_id)
         self.nudger.nudge(caller.tenant_id, await self.run(episodes.give_feedback, caller, request))
+
+    async def require_episode(self, caller: Caller, episode_id: str) -> None:
+        if caller.binding:
+            await self.run(confinement.require_episode, caller, episode_id)
+
+    async def read_skill(
+        self, reader: Callable[[Core, Caller, str, str], T], caller: Caller, agent_id: str, ref: str
+    ) -> T:
+        agent_id = caller.binding.agent(agent_id)
+        if caller.binding:
+            await self.run(confinement.require_skill, caller, agent_id, ref)
+        return await self.run(reader, caller, agent_id, ref)

@@ -18,9 +18,11 @@ from pydantic import BaseModel, ValidationError
 
 from afterwit.api.errors import STATUSES
 from afterwit.api.gateway import Gateway
-from afterwit.api.mcp_tools import TOOLS
+from afterwit.api.mcp_tools import CONFINING, TOOLS
 from afterwit.errors import describe_problems
+from afterwit.models import Permission
 from afterwit.models.fields import clean_text
+from afterwit.service.access import Caller
 
 logger = logging.getLogger(__name__)
 
@@ -66,9 +68,11 @@ class McpServer:
         if params.name not in TOOLS:
             return _failure(f"There is no such tool. The tools are {', '.join(TOOLS)}.")
         assert context.request is not None
+        caller: Caller = context.request.state.caller
         try:
+            caller.require(Permission.learn, confines=TOOLS[params.name] in CONFINING)
             tool = TOOLS[params.name].model_validate(params.arguments or {})
-            return _success(await tool.call(self._gateway, context.request.state.caller))
+            return _success(await tool.call(self._gateway, caller))
         except ValidationError as error:
             return _failure(describe_problems(error.errors()))
         except _REFUSALS as error:

@@ -77,7 +77,7 @@ class SkillView(_AgentTool):
 
     async def call(self, gateway: Gateway, caller: Caller) -> str:
         try:
-            return await gateway.run(skill_markdown, caller, self.agent_id, self.name)
+            return await gateway.read_skill(skill_markdown, caller, self.agent_id, self.name)
         except NotFoundError:
             return f"There is no skill named {self.name!r}."
 
@@ -163,3 +163,5 @@ TOOLS: dict[str, type[Tool]] = {
     "feedback": Feedback,
     "ask": Ask,
 }
+CONFINING: frozenset[type[Tool]] = frozenset({Recall, SkillView, Remember, RecordEpisode, Feedback, Ask})
+"""The tools that hold a bound key to its binding. Any other refuses such a key."""

@@ -19,8 +19,12 @@ import uvloop
 from filelock import FileLock, Timeout
 
 from afterwit.api.app import create_app
+from afterwit.api.authenticator import Authenticator
 from afterwit.api.gateway import Gateway
 from afterwit.api.nudger import Nudger
+from afterwit.api.oidc import Issuer
+from afterwit.api.rate_limit import RateLimit
+from afterwit.api.signing_keys import SigningKeys
 from afterwit.home import KEY_FILE, URL_FILE
 from afterwit.retrieval.onnx_embedder import OnnxEmbedder
 from afterwit.runtime.errors import StartupError
@@ -136,13 +140,12 @@ def _api(services: Services, listener: socket.socket) -> Iterator[Future[None]]:
     settings = services.settings
     if isinstance(services.core.embedder, OnnxEmbedder) and (os.cpu_count() or 1) > 1:
         services.core.embedder.use_idle_core()
-    nudger = Nudger(services.temporal)
-    bootstrap_key = settings.bootstrap_admin_key.get_secret_value() if settings.bootstrap_admin_key else None
-    gateway = Gateway(services.core, nudger, bootstrap_key)
+    gateway = Gateway(services.core, Nudger(services.temporal))
     server = uvicorn.Server(
         uvicorn.Config(
             create_app(
                 gateway,
+                _authenticator(gateway, settings),
                 max_request_bytes=settings.max_request_bytes,
                 mcp_allowed_hosts=settings.mcp_allowed_hosts,
                 tracer_provider=tracer_provider(),
@@ -167,6 +170,22 @@ def _api(services: Services, listener: socket.socket) -> Iterator[Future[None]]:
             if wait([api], timeout=0.01).done:
                 raise StartupError(f"The API did not start: {api.exception()}")
         yield api
+
+
+def _authenticator(gateway: Gateway, settings: Settings) -> Authenticator:
+    issuer = None
+    if settings.oidc_issuer and settings.oidc_audience:
+        keys = SigningKeys(settings.oidc_issuer, str(settings.oidc_jwks_url or "") or None)
+        issuer = Issuer(settings.oidc_issuer, settings.oidc_audience, settings.oidc_tenant_claim, keys)
+    return Authenticator(
+        gateway,
+        bootstrap_key=settings.bootstrap_admin_key.get_secret_value()
+        if settings.bootstrap_admin_key
+        else None,
+        issuer=issuer,
+        by_actor=RateLimit(settings.rate_limit_per_minute),
+        failures_by_address=RateLimit(settings.ip_rate_limit_per_minute),
+    )
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from pydantic import (
     HttpUrl,
     SecretStr,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -137,6 +138,21 @@ class Settings(BaseSettings):
         if not isinstance(hosts, str):
             return hosts
         return json.loads(hosts) if '"' in hosts else hosts.replace(",", " ").split()
+
+    @field_validator("oidc_audience", "oidc_jwks_url")
+    @classmethod
+    def _fits_the_issuer(cls, value: object, info: ValidationInfo) -> object:
+        issuer = info.data.get("oidc_issuer")
+        if value and not issuer:
+            raise ValueError("has no effect without AFTERWIT_OIDC_ISSUER")
+        if issuer and not value:
+            if info.field_name == "oidc_audience":
+                raise ValueError(
+                    "must be set with an issuer, or its tokens for any other service would be accepted"
+                )
+            if not issuer.startswith(("https://", "http://")):
+                raise ValueError("must be set, since AFTERWIT_OIDC_ISSUER is not a URL to discover it from")
+        return value
 
     @field_validator("database_url")
     @classmethod

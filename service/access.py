@@ -1,18 +1,21 @@
 """Who is calling, and the keys by which callers are known."""
 
 import hashlib
-import hmac
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from pydantic import TypeAdapter, ValidationError
 
 from afterwit.models import ApiKey, ApiKeyIn, NewApiKey, Permission
 from afterwit.models.fields import TenantId
+from afterwit.service.bindings import Binding
 from afterwit.service.core import Core
 from afterwit.service.errors import BadRequestError, ForbiddenError, NotFoundError, UnauthenticatedError
 from afterwit.store import audit, keys
 
+KEY_PREFIX = "aw_"
+UNKNOWN_KEY = "The key is unknown or has been revoked."
 _TENANT_ID = TypeAdapter[str](TenantId)
 
 
@@ -21,24 +24,25 @@ class Caller:
     tenant_id: str
     actor: str
     permissions: frozenset[str] = frozenset(Permission)
+    binding: Binding = field(default_factory=Binding)
 
-    def require(self, permission: Permission) -> None:
+    def require(self, permission: Permission, *, confines: bool = False) -> None:
+        """Only a door that `confines` the caller to its binding lets a bound key in."""
         if permission not in self.permissions:
             raise ForbiddenError(f"This key lacks the `{permission}` scope.")
+        if self.binding and not confines:
+            raise ForbiddenError("This is not open to a key that is bound to an agent or a user.")
 
 
-def authenticate(
-    core: Core, token: str, *, bootstrap_key: str | None = None, tenant_id: str | None = None
-) -> Caller:
+def authenticate(core: Core, secret: str) -> Caller:
     """Asks Postgres every time, so that a revoked key stops working at once on every replica."""
-    secret_hash = _hash(token)
-    if bootstrap_key and hmac.compare_digest(secret_hash, _hash(bootstrap_key)):
-        return Caller(checked_tenant_id(tenant_id), "bootstrap-admin")
     with core.database.across_tenants() as connection:
-        key = keys.use(connection, secret_hash)
+        key = keys.use(connection, hash_secret(secret))
     if key is None:
-        raise UnauthenticatedError("The key is unknown or has been revoked.")
-    return Caller(key.tenant_id, f"key:{key.id}", key.permissions)
+        raise UnauthenticatedError(UNKNOWN_KEY)
+    if key.has_expired:
+        raise UnauthenticatedError("The key has expired.")
+    return Caller(key.tenant_id, f"key:{key.id}", key.permissions, Binding(key.agent_id, key.user_id))
 
 
 def checked_tenant_id(tenant_id: str | None) -> str:
@@ -54,11 +58,17 @@ def create_key(core: Core, caller: Caller, request: ApiKeyIn) -> NewApiKey:
     if unknown := sorted(set(request.scopes) - set(Permission)):
         raise BadRequestError(f"Unknown scope {unknown[0][:40]!r}; the scopes are {', '.join(Permission)}.")
     permissions = [permission for permission in Permission if permission in request.scopes]
-    secret = f"aw_{secrets.token_urlsafe(32)}"
+    if Binding(request.agent_id, request.user_id) and permissions != [Permission.learn]:
+        raise BadRequestError("A key that is bound to an agent or a user can have only the `learn` scope.")
+    if request.expires_at and request.expires_at <= datetime.now(UTC):
+        raise BadRequestError("`expires_at` must lie in the future.")
+    secret = f"{KEY_PREFIX}{secrets.token_urlsafe(32)}"
     with core.database.transaction(caller.tenant_id) as tx:
-        key_id = keys.add(tx, request.name, permissions, _hash(secret))
+        key_id = keys.add(tx, request, permissions, hash_secret(secret))
         audit.note(tx, caller.actor, "key.created", key_id, scopes=permissions)
-    return NewApiKey(id=key_id, key=secret, scopes=permissions)
+    return NewApiKey(
+        id=key_id, key=secret, scopes=permissions, **request.model_dump(exclude={"name", "scopes"})
+    )
 
 
 def list_keys(core: Core, caller: Caller, *, limit: int, after: str | None) -> list[ApiKey]:
@@ -73,5 +83,11 @@ def revoke_key(core: Core, caller: Caller, key_id: str) -> None:
         audit.note(tx, caller.actor, "key.revoked", key_id)
 
 
-def _hash(secret: str) -> str:
+def revoke_keys_of(core: Core, caller: Caller, user_id: str) -> None:
+    with core.database.transaction(caller.tenant_id) as tx:
+        for key_id in keys.remove_bound_to(tx, user_id):
+            audit.note(tx, caller.actor, "key.revoked", key_id)
+
+
+def hash_secret(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -30,5 +30,9 @@ class OverBudgetError(RefusalError):
     pass
 
 
+class RateLimitedError(RefusalError):
+    pass
+
+
 class UnavailableError(RefusalError):
     pass

@@ -6,7 +6,7 @@ from fastapi.responses import StreamingResponse
 from afterwit.api.dependencies import Admin, GatewayDep, Page
 from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus, Erasure
 from afterwit.models.fields import CallerId, UserId
-from afterwit.service import audit, users, webhooks
+from afterwit.service import access, audit, users, webhooks
 
 router = APIRouter(prefix="/v1", tags=["admin"])
 
@@ -52,4 +52,6 @@ async def export_user(user_id: UserId, caller: Admin, gateway: GatewayDep) -> St
 @router.delete("/admin/users/{user_id:path}")
 async def erase_user(user_id: UserId, caller: Admin, gateway: GatewayDep) -> Erasure:
     """Erase a user for every agent, with the rules, topics and packs that rest on their runs."""
+    # First, so that nothing more is written under a key that is bound to the user.
+    await gateway.run(access.revoke_keys_of, caller, user_id)
     return await gateway.run(users.erase_user, caller, user_id)

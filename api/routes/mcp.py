@@ -9,7 +9,7 @@ from anyio.abc import TaskStatus
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from afterwit.api.dependencies import Learner
+from afterwit.api.dependencies import ConfinedLearner
 from afterwit.api.gateway import Gateway
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class _AnsweredBy(Response):
 
 @router.api_route("/mcp", methods=["POST", "GET", "DELETE"])
 @router.api_route("/mcp/", methods=["POST", "GET", "DELETE"])
-async def mcp(request: Request, caller: Learner) -> Response:
+async def mcp(request: Request, caller: ConfinedLearner) -> Response:
     if request.method != "POST":
         raise HTTPException(405, "This MCP server keeps no sessions or streams.", {"Allow": "POST"})
     server: McpServer = await request.app.state.mcp.server()

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
-from afterwit.api.dependencies import GatewayDep, Learner, Page, Reviewer, WithinBatchLimit
+from afterwit.api.dependencies import ConfinedLearner, GatewayDep, Page, Reviewer, WithinBatchLimit
 from afterwit.models import Memory, MemoryIds, MemoryIn, MemoryKind, Scope, UserProfile
 from afterwit.models.fields import AgentId, ObjectId, Timestamp, UserId
 from afterwit.models.operator import ApprovedMemory, MemoryEdit
@@ -25,14 +25,14 @@ class MemoryFilter(Page):
 
 
 @router.post("/memories")
-async def remember(memory: MemoryIn, caller: Learner, gateway: GatewayDep) -> MemoryIds:
+async def remember(memory: MemoryIn, caller: ConfinedLearner, gateway: GatewayDep) -> MemoryIds:
     """Save a memory. A repeat gives the id that it already has."""
     return await gateway.save_memories(caller, [memory])
 
 
 @router.post("/memories:batch")
 async def remember_batch(
-    batch: Annotated[list[MemoryIn], WithinBatchLimit], caller: Learner, gateway: GatewayDep
+    batch: Annotated[list[MemoryIn], WithinBatchLimit], caller: ConfinedLearner, gateway: GatewayDep
 ) -> MemoryIds:
     """Save up to 1,000 memories, all or none."""
     return await gateway.save_memories(caller, batch)
@@ -40,9 +40,13 @@ async def remember_batch(
 
 @router.get("/memories")
 async def list_memories(
-    wanted: Annotated[MemoryFilter, Query()], caller: Learner, gateway: GatewayDep
+    wanted: Annotated[MemoryFilter, Query()], caller: ConfinedLearner, gateway: GatewayDep
 ) -> list[Memory]:
     """List an agent's memories, newest first: every user's, unless `user_id` names one."""
+    wanted.agent_id, wanted.user_id = (
+        caller.binding.agent(wanted.agent_id),
+        caller.binding.user(wanted.user_id),
+    )
     return await gateway.run(listing.list_memories, caller, **wanted.model_dump())
 
 
@@ -69,7 +73,9 @@ async def delete_memory(memory_id: ObjectId, caller: Reviewer, gateway: GatewayD
 
 
 @router.get("/profiles/{agent_and_user:path}")
-async def profile(agent_and_user: str, request: Request, caller: Learner, gateway: GatewayDep) -> UserProfile:
+async def profile(
+    agent_and_user: str, request: Request, caller: ConfinedLearner, gateway: GatewayDep
+) -> UserProfile:
     """Read a user's profile, at `/v1/profiles/{agent_id}/{user_id}`. Write a slash in the user's id as %2F."""
     agent_id, _, user_id = (
         request.scope["raw_path"].decode("latin-1").partition("/profiles/")[2].rpartition("/")
@@ -78,4 +84,5 @@ async def profile(agent_and_user: str, request: Request, caller: Learner, gatewa
         scope = Scope(agent_id=unquote(agent_id), user_id=unquote(user_id))
     except ValidationError as error:
         raise RequestValidationError(error.errors()) from None
+    scope = caller.binding.scope(scope)
     return await gateway.run(read_profile, caller, scope.agent_id, scope.user_id or "")

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 from urllib.parse import quote
 
@@ -5,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from afterwit.api.dependencies import GatewayDep, Learner, Page, Reviewer
+from afterwit.api.dependencies import ConfinedLearner, GatewayDep, Learner, Page, Reviewer
 from afterwit.models import Pinned, Skill, SkillChange, SkillIn
 from afterwit.models.fields import ObjectId, SkillOwner, Text
 from afterwit.models.skills import (
@@ -78,34 +79,34 @@ async def read_skill(
 
 @router.get("/skills/{ref}/SKILL.md", response_class=PlainTextResponse)
 async def skill_markdown(
-    ref: Text, caller: Learner, gateway: GatewayDep, agent_id: SkillOwner = "default"
+    ref: Text, caller: ConfinedLearner, gateway: GatewayDep, agent_id: SkillOwner = "default"
 ) -> str:
     """Read a skill, by id or name, as its Markdown document."""
-    return await gateway.run(reading.skill_markdown, caller, agent_id, ref)
+    return await gateway.read_skill(reading.skill_markdown, caller, agent_id, ref)
 
 
 @router.get("/skills/{ref}/export")
 async def export_skill(
-    ref: Text, caller: Learner, gateway: GatewayDep, agent_id: SkillOwner = "default"
+    ref: Text, caller: ConfinedLearner, gateway: GatewayDep, agent_id: SkillOwner = "default"
 ) -> SkillExport:
     """Read a skill's document and bundled files at once, in the form that an import takes."""
-    return await gateway.run(bundles.export_skill, caller, agent_id, ref)
+    return await gateway.read_skill(bundles.export_skill, caller, agent_id, ref)
 
 
 @router.get("/skills/{ref}/files")
 async def list_files(
-    ref: Text, caller: Learner, gateway: GatewayDep, agent_id: SkillOwner = "default"
+    ref: Text, caller: ConfinedLearner, gateway: GatewayDep, agent_id: SkillOwner = "default"
 ) -> list[SkillFile]:
     """List a skill's bundled files."""
-    return await gateway.run(bundles.list_files, caller, agent_id, ref)
+    return await gateway.read_skill(bundles.list_files, caller, agent_id, ref)
 
 
 @router.get("/skills/{ref}/files/{path:path}", response_class=Response)
 async def read_file(
-    ref: Text, path: Text, caller: Learner, gateway: GatewayDep, agent_id: SkillOwner = "default"
+    ref: Text, path: Text, caller: ConfinedLearner, gateway: GatewayDep, agent_id: SkillOwner = "default"
 ) -> Response:
     """Download a bundled file. Whatever it holds, a browser saves it and does not show or run it."""
-    content = await gateway.run(bundles.read_file, caller, agent_id, ref, path)
+    content = await gateway.read_skill(partial(bundles.read_file, path=path), caller, agent_id, ref)
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(path.rpartition('/')[2])}",
         "Content-Security-Policy": "sandbox; default-src 'none'",

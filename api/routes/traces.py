@@ -7,8 +7,9 @@ from fastapi import APIRouter, Header, HTTPException, Request, Response
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from afterwit.api import otlp
-from afterwit.api.dependencies import GatewayDep, Learner
+from afterwit.api.dependencies import ConfinedLearner, GatewayDep
 from afterwit.models import EpisodeIn, Lane
+from afterwit.service.confinement import confine_spans
 from afterwit.service.traces import ingest
 
 router = APIRouter(tags=["traces"])
@@ -21,7 +22,7 @@ _REASONS_REPORTED = 5
 @router.post(otlp.PATHS[1], include_in_schema=False)
 async def export_traces(
     request: Request,
-    caller: Learner,
+    caller: ConfinedLearner,
     gateway: GatewayDep,
     lane: Lane = Lane.live,
     x_agent_id: Annotated[str | None, Header()] = None,
@@ -32,7 +33,10 @@ async def export_traces(
         raise HTTPException(415, f"Send OTLP as {otlp.JSON} or {otlp.PROTOBUF[0]}.")
     malformed: Counter[str] = Counter()
     # The reader is lazy, so the body is parsed on the operation's thread.
-    result = await gateway.run(ingest, caller, read(await request.body(), malformed), lane, x_agent_id)
+    spans = read(await request.body(), malformed)
+    if caller.binding:
+        spans = confine_spans(caller, spans, x_agent_id)
+    result = await gateway.run(ingest, caller, spans, lane, x_agent_id)
     for agent_id in result.agents_with_work:
         gateway.nudger.nudge(caller.tenant_id, agent_id)
     for episode in result.created:

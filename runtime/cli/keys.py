@@ -1,5 +1,6 @@
 """`keys`: a tenant's API keys. These commands need a key with the `admin` scope."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
@@ -23,11 +24,22 @@ async def create(
     scope: Annotated[
         list[Permission] | None, typer.Option(help="What it may do; repeat for more. The default is learn.")
     ] = None,
+    agent: Annotated[str | None, typer.Option(help="Bind it to this agent.")] = None,
+    user: Annotated[str | None, typer.Option(help="Bind it to this user.")] = None,
+    days: Annotated[
+        int | None, typer.Option(min=1, max=36_500, help="Let it expire after this many days.")
+    ] = None,
     tenant: Tenant = None,
     as_json: AsJson = False,
 ) -> None:
     """Create a key and print it, this once."""
-    wanted = ApiKeyIn(name=name, scopes=list(scope or [Permission.learn]))
+    wanted = ApiKeyIn(
+        name=name,
+        scopes=list(scope or [Permission.learn]),
+        agent_id=agent,
+        user_id=user,
+        expires_at=datetime.now(UTC) + timedelta(days) if days else None,
+    )
     async with connect(tenant) as client:
         created = read_reply(NewApiKey, await client.request("POST", _KEYS, json=wanted))
     if as_json:
@@ -47,8 +59,7 @@ async def list_keys(tenant: Tenant = None, as_json: AsJson = False) -> None:
         show_json(keys)
     else:
         show_table(
-            ("Id", "Name", "Scopes", "Created", "Last used"),
-            ((k.id, k.name, " ".join(k.scopes), when(k.created_at), when(k.last_used_at)) for k in keys),
+            ("Id", "Name", "Scopes", "Agent", "User", "Created", "Last used", "Expires"), map(_row, keys)
         )
 
 
@@ -69,3 +80,8 @@ async def revoke(
         show_json({"id": key_id, "revoked": True})
     else:
         say(f"Revoked {key_id}.")
+
+
+def _row(key: ApiKey) -> tuple[str, ...]:
+    times = map(when, (key.created_at, key.last_used_at, key.expires_at))
+    return key.id, key.name, " ".join(key.scopes), key.agent_id or "", key.user_id or "", *times

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from afterwit.models.fields import Cleaned, NotBlank, SkillName, SkillOwner, Text
+from afterwit.models.fields import AgentId, Cleaned, NotBlank, SkillName, SkillOwner, Text, Timestamp, UserId
 from afterwit.models.loop import MemoryKind, MemoryText, Message, Outcome, Request, ToolCall, Verification
 
 Cap = Annotated[int, Field(ge=0, le=1)]
@@ -278,19 +278,30 @@ class Scheduled(BaseModel):
     status: Literal["scheduled"] = "scheduled"
 
 
-class ApiKeyIn(BaseModel):
+class _KeyLimits(BaseModel):
+    agent_id: AgentId | None = None
+    """The one agent that the key can act for."""
+    user_id: UserId | None = None
+    """The one user that the key can act for."""
+    expires_at: Timestamp | None = None
+
+
+class ApiKeyIn(_KeyLimits):
+    # A misspelt limit that was ignored would make a wider key than was meant.
+    model_config = ConfigDict(extra="forbid")
+
     name: Annotated[str, Field(max_length=256), Cleaned, NotBlank]
     scopes: list[Text] = Field(default_factory=lambda: [Permission.learn.value], min_length=1)
 
 
-class NewApiKey(BaseModel):
+class NewApiKey(_KeyLimits):
     id: str
     key: str
     scopes: list[Permission]
     note: str = "Store this key now: it is not shown again."
 
 
-class ApiKey(BaseModel):
+class ApiKey(_KeyLimits):
     id: str
     name: str
     scopes: list[Permission]

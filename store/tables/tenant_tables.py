@@ -35,6 +35,9 @@ api_keys = Table(
     id_column("secret_hash"),
     now_column("created_at"),
     time_column("last_used_at"),
+    time_column("expires_at"),
+    id_column("bound_agent_id", nullable=True),
+    id_column("bound_user_id", nullable=True),
     Index("api_keys_by_secret", "secret_hash", unique=True),
 )
 

@@ -105,7 +105,8 @@ def test_keys_are_listed_with_their_last_use_and_without_their_secret(tenant):
     assert re.fullmatch(r"aw_[\w-]{43}", made["key"])
     assert used["last_used_at"]
     assert unused.pop("created_at")
-    assert unused == {"id": made["id"], "name": "agent", "scopes": ["learn"], "last_used_at": None}
+    unset = dict.fromkeys(("agent_id", "user_id", "expires_at", "last_used_at"))
+    assert unused == {"id": made["id"], "name": "agent", "scopes": ["learn"], **unset}
 
 
 def test_an_unknown_scope_is_refused_by_name(tenant):

@@ -42,6 +42,9 @@ def upgrade() -> None:
         sa.Column("secret_hash", ID, nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.Column("last_used_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("bound_agent_id", ID, nullable=True),
+        sa.Column("bound_user_id", ID, nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("api_keys_pk")),
     )
     op.create_index("api_keys_by_secret", "api_keys", ["secret_hash"], unique=True)

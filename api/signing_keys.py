@@ -69,8 +69,7 @@ class SigningKeys:
 
     async def _refresh(self) -> None:
         try:
-            async with asyncio.timeout(_FETCH_SECONDS):
-                published = await self._fetch()
+            published = await self._fetch()
             self._keys = {(key.key_id, key.algorithm_name): key for key in _usable(published)}
             self._fetched_at = self._tried_at = self._clock()
         except Exception as error:  # Whatever the cause, the next token must not ask again at once.
@@ -81,7 +80,7 @@ class SigningKeys:
 
     async def _fetch(self) -> _KeySet:
         # Making a client reads the certificate store, for longer than a recall takes.
-        async with await asyncio.to_thread(httpx.AsyncClient) as http:
+        async with await asyncio.to_thread(httpx.AsyncClient) as http, asyncio.timeout(_FETCH_SECONDS):
             reply = await http.get(self._jwks_url or await self._discover(http))
         return _KeySet.model_validate_json(reply.raise_for_status().content)
 

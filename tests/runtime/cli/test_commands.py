@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -102,6 +103,15 @@ def test_a_key_has_its_scopes_until_it_is_revoked(cli):
     assert secret not in cli.failure("keys", "revoke", secret)
     cli.output("keys", "revoke", key["id"])
     assert "does not accept" in cli.with_key(secret).failure("status")
+
+
+def test_a_key_can_be_bound_and_given_a_lifetime(cli):
+    cli.output("keys", "create", "phone", "--agent", "support", "--user", "ann", "--days", "30")
+
+    key = cli.json("keys", "list")[-1]
+    lifetime = datetime.fromisoformat(key["expires_at"]) - datetime.fromisoformat(key["created_at"])
+    assert (key["agent_id"], key["user_id"], round(lifetime / timedelta(days=1))) == ("support", "ann", 30)
+    assert "support" in cli.output("keys", "list")
 
 
 def test_the_bootstrap_key_acts_for_the_tenant_that_it_names(cli, tenant):

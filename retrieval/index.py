@@ -1,9 +1,9 @@
 """Keeps busy scopes in memory, each checked against its version in Postgres before it is searched."""
 
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 
 from afterwit.models import MemoryKind
@@ -11,7 +11,7 @@ from afterwit.retrieval.overlay import NO_PACK, Overlay
 from afterwit.retrieval.shelf import Shelf
 from afterwit.retrieval.timeline import Timeline
 from afterwit.store import memories, packs, scopes, skills, topics
-from afterwit.store.database import Database, Tx
+from afterwit.store.database import Database, DatabaseUnavailableError, Tx
 from afterwit.store.memories import StoredMemory
 from afterwit.store.records import Profile
 from afterwit.store.scopes import ScopeKey, Searchable, Version
@@ -56,6 +56,10 @@ class ScopeIndex:
 
     def is_cold(self, version: Version) -> bool:
         return self._version < max(1, version.purged_at)
+
+    def may_hold_erased(self, purged_at: int | None) -> bool:
+        """Given the version at which its scope last lost rows, or None if the scope is gone."""
+        return purged_at is None or 0 < self._version < purged_at
 
     def catch_up(self, tx: Tx, version: Version) -> None:
         if version.current >= self._version:  # Otherwise another thread has already seen further.
@@ -126,6 +130,36 @@ class Indexes:
                 index.catch_up(tx, version)
             yield indexes
         self._weigh(tx.tenant_id, indexes)
+
+    def drop_erased(self) -> int:
+        """No recall would serve these copies, but until one came they would stay in memory."""
+        by_tenant: defaultdict[str, dict[ScopeKey, ScopeIndex]] = defaultdict(dict)
+        with self._lock:
+            for (tenant_id, key), (index, _) in self._cached.items():
+                by_tenant[tenant_id][key] = index
+        erased = []
+        for tenant_id, held in by_tenant.items():
+            with self._database.autocommit(tenant_id) as tx:
+                purged_at = scopes.purged_versions(tx, held)
+            erased += [(tenant_id, key) for key in held if held[key].may_hold_erased(purged_at.get(key))]
+        for tenant_id, key in erased:
+            self._drop(tenant_id, key)
+        return len(erased)
+
+    @contextmanager
+    def dropping_erased(self, *, every_seconds: float = 60) -> Iterator[None]:
+        stop = threading.Event()
+
+        def watch() -> None:
+            while not stop.wait(every_seconds):
+                with suppress(DatabaseUnavailableError):
+                    self.drop_erased()
+
+        threading.Thread(target=watch, name="drop-erased", daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
 
     def has_topics(self, tenant_id: str, agent_id: str) -> bool:
         """As far as this process knows. It takes no lock, so that a query can be prepared before any is held."""

@@ -88,4 +88,5 @@ def open_services(settings: Settings, parents_temporal: LocalTemporal | None = N
             )
         except StackError as error:
             raise StartupError(str(error)) from error
+        held.enter_context(services.core.indexes.dropping_erased())
         yield services

@@ -104,9 +104,9 @@ class Settings(BaseSettings):
     """The share of users who get nothing that was learned, so that its lift can be measured."""
     capture_mode: CaptureMode = "full"
     """With `outcomes`, no message, query or tool data is stored."""
-    episode_retention_days: int = Field(default=90, ge=0)
+    episode_retention_days: int = Field(default=90, ge=0, le=36_500)
     """How long a run's text is kept after it arrived; 0 is for ever."""
-    audit_retention_days: int = Field(default=365, ge=0)
+    audit_retention_days: int = Field(default=365, ge=0, le=36_500)
     """How long audit entries are kept; 0 is for ever."""
     webhook_url: HttpUrl | None = None
     """Where to post a notice when something awaits review or has been reviewed."""

@@ -22,6 +22,7 @@ from afterwit.activities.evolution import EvolutionActivities
 from afterwit.activities.learning import LearningActivities
 from afterwit.activities.packs import PackActivities
 from afterwit.activities.reembedding import ReembeddingActivities
+from afterwit.activities.retention import RetentionActivities
 from afterwit.activities.webhooks import WebhookActivities
 from afterwit.runtime.logs import LoggedSteps, configure_logging
 from afterwit.runtime.services import Services, open_services
@@ -109,6 +110,7 @@ async def _poll(services: Services, stop: asyncio.Event) -> None:
                     *PackActivities(services.core).all(),
                     *CanaryActivities(services.core).all(),
                     *CurationActivities(services.core).all(),
+                    *RetentionActivities(services.core).all(),
                     *WebhookActivities(services.core).all(),
                     *ReembeddingActivities(services.core).all(),
                     *BackfillActivities(services.core, as_temporal_schedule).all(),

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from afterwit.learning.findings import corrections_in
 from afterwit.learning.redaction import redact
 from afterwit.learning.run import Run, redact_optional
+from afterwit.learning.textless import textless_feedback, textless_run
 from afterwit.models import (
     Episode,
     EpisodeIn,
@@ -20,14 +21,16 @@ from afterwit.models import (
 from afterwit.retrieval.embedder import EmbedderUnavailableError
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
-from afterwit.service.cycle.filing import Showing, file_findings
+from afterwit.service.cycle.filing import Showing, file_findings, relocate_topic
 from afterwit.service.cycle.publishing import publish_lessons
 from afterwit.service.cycle.showings import showings_of
 from afterwit.service.errors import NotFoundError
-from afterwit.store import agents, episodes, findings
+from afterwit.service.memories.retracting import retract_memories
+from afterwit.store import agents, episodes, findings, scopes, topics
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.ids import new_id
+from afterwit.store.scopes import ScopeKey
 
 
 def record(
@@ -45,7 +48,7 @@ def record(
             idempotency_key=episode.idempotency_key or None,
             session_id=episode.session_id,
             recall_id=episode.recall_id,
-            run=Run.redacted(episode),
+            run=core.policy.captured(Run.redacted(episode), textless_run),
             occurred_at=min(episode.occurred_at or now, now),
             created_at=now,
             lane=lane,
@@ -75,27 +78,40 @@ def revise(core: Core, tx: Tx, old: StoredEpisode, new: StoredEpisode) -> bool:
 
 
 def retract(core: Core, tx: Tx, episode: StoredEpisode) -> None:
-    """Deletes a locked episode, and unlearns the lessons that rested on it."""
-    filed = findings.of_episodes(tx, [episode.id])
+    """Deletes a locked episode, and unlearns the lessons and memories that rested on it."""
+    filed, described = findings.of_episodes(tx, [episode.id]), topics.gists(tx, [episode.id])
     episodes.remove(tx, episode.id)
     publish_lessons(core, tx, episode.agent_id, filed)
+    for topic_id in described:
+        revision = scopes.advance_one(tx, ScopeKey(episode.agent_id))
+        if topics.newest_examples(tx, topic_id):
+            relocate_topic(core, tx, topic_id, revision)
+        else:
+            topics.change(tx, topic_id, terms="", revision=revision)
+    retract_memories(core, tx, episode)
 
 
 def give_feedback(core: Core, caller: Caller, request: FeedbackIn) -> str:
     """Gives the id of the agent that now has learning to do. A correction can be recalled at once."""
     with core.database.transaction(caller.tenant_id) as tx:
         episode = _found(episodes.get(tx, request.episode_id, lock=True))
-        earlier = episode.feedback
-        feedback = Feedback(
-            score=request.score,
-            comment=redact_optional(request.comment) or (earlier.comment if earlier else None),
-            correction=redact_optional(request.correction) or (earlier.correction if earlier else None),
-            source=redact(request.source),
-        )
+        earlier, feedback = episode.feedback, core.policy.captured(_redacted(request), textless_feedback)
+        if earlier:
+            feedback.comment = feedback.comment or earlier.comment
+            feedback.correction = feedback.correction or earlier.correction
         if feedback != earlier:
             episodes.set_feedback(tx, episode.id, feedback)
             _apply_corrections(core.hurried, tx, episode, feedback)
     return episode.agent_id
+
+
+def _redacted(request: FeedbackIn) -> Feedback:
+    return Feedback(
+        score=request.score,
+        comment=redact_optional(request.comment),
+        correction=redact_optional(request.correction),
+        source=redact(request.source),
+    )
 
 
 def _apply_corrections(core: Core, tx: Tx, episode: StoredEpisode, feedback: Feedback) -> None:

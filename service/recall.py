@@ -29,14 +29,15 @@ def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse
     max_tokens = DEFAULT_TOKENS if request.max_tokens is None else request.max_tokens
     recall_id, explain = new_id("rec"), request.explain
     arms = Arms(core, caller.tenant_id, request, recall_id)
-    serving = arms.serve(find(core, caller, request, text), max_tokens)
+    query = Query.of(text, core.hurried.embedder, request.as_of)
+    serving = arms.serve(_find(core, caller, request, query), max_tokens)
     found, scope = serving.found, ScopeKey.of(request.scope.agent_id, request.scope.user_id)
     with core.database.autocommit(caller.tenant_id) as tx:
         recalls.log(
             tx,
             recall_id,
             scope,
-            text,
+            text if core.policy.capture_mode == "full" else query.searchable,
             _served(found),
             versions=_versions(found),
             is_held_out=serving.is_held_out,
@@ -59,7 +60,10 @@ def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse
 
 def find(core: Core, caller: Caller, request: RecallRequest, redacted_query: str) -> Selection:
     """What a recall would serve. Finding it counts as no use of it."""
-    query = Query.of(redacted_query, core.hurried.embedder, request.as_of)
+    return _find(core, caller, request, Query.of(redacted_query, core.hurried.embedder, request.as_of))
+
+
+def _find(core: Core, caller: Caller, request: RecallRequest, query: Query) -> Selection:
     if core.indexes.has_topics(caller.tenant_id, request.scope.agent_id):
         query = query.with_kind()
     moment = request.as_of or datetime.now(UTC) + _CLOCK_SKEW

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
+from afterwit.learning.textless import textless_run, textless_span
 from afterwit.learning.traces.reading import SpanReader, is_internal
 from afterwit.learning.traces.runs import TracedRun, runs_in
 from afterwit.learning.traces.spans import SentSpan, Span
@@ -51,7 +52,7 @@ def ingest(
             result.rejected["an attribute is nested too deeply"] += 1
             continue
         if span:
-            arrived[each.trace_id].append(span)
+            arrived[each.trace_id].append(core.policy.captured(span, textless_span))
         if span or each.ends_trace:
             ended[each.trace_id] |= each.ends_trace
     if not ended:
@@ -110,7 +111,10 @@ def _make_episodes(
     fresh: list[tuple[str, StoredEpisode]] = []
     for trace in touched:
         runs = runs_in(trace.id, spans[trace.id], has_ended=trace.state is not TraceState.open)
-        due = {(run.agent_id, run.user_id): run for run in runs}
+        due = {
+            (each.agent_id, each.user_id): replace(each, run=core.policy.captured(each.run, textless_run))
+            for each in runs
+        }
         earlier = [stored[episode_id] for episode_id in trace.episode_ids if episode_id in stored]
         owned[trace.id], misplaced = [], []
         for old in earlier:

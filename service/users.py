@@ -37,8 +37,11 @@ def erase_user(core: Core, caller: Caller, user_id: str) -> Erasure:
     erasure_id, receipt, counts = new_id("era"), secrets.token_hex(16), Counter[str]()
     with core.database.transaction(caller.tenant_id) as tx:
         traces.erase_user(tx, user_id)  # First, or a late span would make a run of theirs again.
-        for agent_id in users.agent_ids(tx, user_id):
-            counts.update(_erase(core.hurried, tx, ScopeKey(agent_id, user_id), erasure_id))
+        own = [ScopeKey(agent_id, user_id) for agent_id in users.agent_ids(tx, user_id)]
+        for scope in own:  # Runs before scopes, as learning and retention lock them.
+            users.lock_episodes(tx, scope)
+        for scope in own:
+            counts.update(_erase(core.hurried, tx, scope, erasure_id))
         # The key is not stored, so only who holds the receipt can tell from the log which user this was.
         user_hash = hmac.new(receipt.encode(), user_id.encode(), "sha256").hexdigest()
         audit.note(tx, caller.actor, "user.erased", erasure_id, user_hash=user_hash, **counts)
@@ -54,25 +57,24 @@ def retrain(core: Core, errand: Errand) -> Materialized:
 
 def _erase(core: Core, tx: Tx, scope: ScopeKey, erasure_id: str) -> dict[str, int]:
     shared = ScopeKey(scope.agent_id)
-    # Runs before scopes, as learning locks them; and once more for any run that came and was learned in between.
-    users.lock_episodes(tx, scope)
     revision = scopes.advance(tx, [shared, scope])[shared]
-    runs = users.lock_episodes(tx, scope)
+    runs = users.lock_episodes(tx, scope)  # Once more, for any that came and was learned from in between.
     batches = (runs[start : start + _EPISODES_AT_ONCE] for start in range(0, len(runs), _EPISODES_AT_ONCE))
     filed = [each for batch in batches for each in findings.of_episodes(tx, batch)]
     touched, has_taught_router = users.topic_ids(tx, scope), users.has_taught_router(tx, scope)
     skill_ids = {skill_id for topic_id in touched if (skill_id := topics.get(tx, topic_id).skill_id)}
     counts = users.remove(tx, scope)
     counts["rules"] = publish_lessons(core, tx, scope.agent_id, filed)["rules_removed"]
-    for skill in skills.with_ids(tx, skill_ids):
-        erase_from_history(core, tx, skill, set(runs), revision)
+    rewritten = [
+        erase_from_history(core, tx, skill, set(runs), revision) for skill in skills.with_ids(tx, skill_ids)
+    ]
     users.remove_refused_changes(tx, scope.agent_id, runs)
     for topic_id in touched:
         if topics.newest_examples(tx, topic_id):
             relocate_topic(core, tx, topic_id, revision)
         else:
             users.remove_topic(tx, topic_id)
-    if has_taught_router or counts["rules"]:
+    if has_taught_router or counts["rules"] or any(rewritten):
         scopes.set_active_pack(tx, scope.agent_id, None)
         users.remove_packs(tx, scope.agent_id)
         agents.ask_for_pack(tx, scope.agent_id)

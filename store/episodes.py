@@ -52,6 +52,8 @@ ACCOUNT = ("session_id", "recall_id", "run", "occurred_at")
 _FIELDS = tuple(StoredEpisode.__dataclass_fields__)
 _WRITTEN = _FIELDS[: _FIELDS.index("stage") + 1]
 _INSERT = insert(episodes).on_conflict_do_nothing().returning(episodes.c.id)
+# Text that comes for a run whose own has expired is kept from now.
+_KEPT_SINCE = func.coalesce(episodes.c.kept_since, func.now())
 _BY_KEY = select(episodes.c.id).where(
     *(episodes.c[name] == bindparam(name) for name in ("tenant_id", "agent_id", "user_id", "idempotency_key"))
 )
@@ -157,6 +159,7 @@ def set_feedback(tx: Tx, episode_id: str, feedback: Feedback) -> None:
         tx,
         [episode_id],
         feedback=feedback,
+        kept_since=_KEPT_SINCE,
         stage=Stage.recorded,
         queued_at=func.now(),
         # The model must not read it before it has its new label.
@@ -172,7 +175,15 @@ def rewrite(tx: Tx, episode: StoredEpisode) -> None:
     _take_back_credit(tx, episode.id)
     learned = ("consultation", "reason", "reward", "label_source", "learned_at")
     values = {name: getattr(episode, name) for name in (*ACCOUNT, "lane")} | dict.fromkeys(learned)
-    _update(tx, [episode.id], stage=Stage.recorded, queued_at=func.now(), attempts=0, **values)
+    _update(
+        tx,
+        [episode.id],
+        stage=Stage.recorded,
+        queued_at=func.now(),
+        kept_since=_KEPT_SINCE,
+        attempts=0,
+        **values,
+    )
 
 
 def remove(tx: Tx, episode_id: str) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy import Select, delete, insert, select, update
 from afterwit.models import MemoryKind
 from afterwit.store.database import Tx
 from afterwit.store.memories import HELD_COLUMNS, StoredMemory
+from afterwit.store.scopes import ScopeKey
 from afterwit.store.tables import held_memories
 
 _ROW = held_memories.c
@@ -37,6 +38,11 @@ def change(tx: Tx, memory_id: str, **values: object) -> None:
 
 def remove(tx: Tx, memory_id: str) -> None:
     tx.connection.execute(delete(held_memories).where(tx.owns(held_memories), _ROW.id == memory_id))
+
+
+def remove_taught_only_by(tx: Tx, scope: ScopeKey, episode_id: str) -> None:
+    where = (tx.owns(held_memories, scope.agent_id), _ROW.user_id == scope.user_id)
+    tx.connection.execute(delete(held_memories).where(*where, _ROW.sources == [episode_id]))
 
 
 def get(tx: Tx, memory_id: str) -> HeldMemory | None:

@@ -5,3 +5,8 @@ import time
 def new_id(prefix: str) -> str:
     """An id that sorts by the time when it was made, so that lists can page by it."""
     return f"{prefix}_{time.time_ns():016x}{secrets.token_hex(8)}"
+
+
+def is_older(one: str, other: str) -> bool:
+    """Of two ids of any kinds."""
+    return one.partition("_")[2] < other.partition("_")[2]

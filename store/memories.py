@@ -157,9 +157,14 @@ def current_preferences(tx: Tx, scope: ScopeKey) -> list[StoredMemory]:
     return sorted(found, key=lambda memory: (memory.valid_from, memory.id), reverse=True)
 
 
+def citing(tx: Tx, scope: ScopeKey, episode_ids: Sequence[str]) -> list[StoredMemory]:
+    """Current or not."""
+    return _load(tx, _in_scope(scope), memories.c.sources.overlap(episode_ids))
+
+
 def taught_by(tx: Tx, scope: ScopeKey, episode_ids: Sequence[str]) -> set[tuple[str, str]]:
     """The content key of each memory, current or not, that cites one of the episodes; with each of its sources."""
-    found = _load(tx, _in_scope(scope), memories.c.sources.overlap(episode_ids))
+    found = citing(tx, scope, episode_ids)
     return {(memory.content_key, source) for memory in found for source in memory.sources}
 
 

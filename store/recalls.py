@@ -8,11 +8,12 @@ from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.findings import digest
 from afterwit.learning.labels import Label
+from afterwit.learning.packs.files import encode
 from afterwit.models import LabelEvent
 from afterwit.store.database import Tx
 from afterwit.store.records import Served
-from afterwit.store.scopes import ScopeKey
-from afterwit.store.tables import recalls
+from afterwit.store.scopes import ScopeKey, Searchable
+from afterwit.store.tables import episodes, recalls
 
 _LEARNED_FROM_QUERY = 2000
 # Losing the last few entries in a crash costs only their credit, so a recall does not wait for the disk.
@@ -32,17 +33,23 @@ def log(
     tx: Tx,
     recall_id: str,
     scope: ScopeKey,
-    query: str,
+    query: str | Searchable,
     served: Served,
     *,
     versions: dict[str, int],
     is_held_out: bool,
 ) -> None:
+    """Of a `Searchable`, only the vector is kept."""
+    asked = (
+        {"query": query[:_LEARNED_FROM_QUERY]}
+        if isinstance(query, str)
+        else {"query": "", "embedding": query.embedding, "embedding_model": query.embedding_model}
+    )
     row = {
         "id": recall_id,
         "tenant_id": tx.tenant_id,
         **scope._asdict(),
-        "query": query[:_LEARNED_FROM_QUERY],
+        **asked,
         "served": served,
         "versions": versions,
         "is_held_out": is_held_out,
@@ -68,9 +75,11 @@ def claim(tx: Tx, recall_id: str, scope: ScopeKey, episode_id: str) -> Served | 
 def stand_in(tx: Tx, scope: ScopeKey, episode_id: str, task: str) -> None:
     """For a run that loaded skills with no recall: its task takes the place of a query."""
     row = {"id": episode_id, "episode_id": episode_id, "query": task, "served": Served({}, [], [], None)}
-    tx.connection.execute(
-        insert(recalls).values(tenant_id=tx.tenant_id, **scope._asdict(), **row).on_conflict_do_nothing()
+    arrived = select(episodes.c.kept_since).where(tx.owns(episodes), episodes.c.id == episode_id)
+    statement = insert(recalls).values(
+        tenant_id=tx.tenant_id, kept_since=arrived.scalar_subquery(), **scope._asdict(), **row
     )
+    tx.connection.execute(statement.on_conflict_do_nothing())
 
 
 def set_label(tx: Tx, episode_id: str, label: Label, loaded: Sequence[str] | None = None) -> None:
@@ -123,7 +132,9 @@ def _labelled(tx: Tx, agent_id: str) -> Select[*tuple[Any, ...]]:
         for name in ("id", "labelled_at", "served", "loaded", "reward", "label_source", "user_id")
     )
     query = func.left(recalls.c.query, _LEARNED_FROM_QUERY).label("query")
-    return select(*columns, query).where(tx.owns(recalls, agent_id), recalls.c.labelled_at.is_not(None))
+    return select(*columns, query, recalls.c.embedding, recalls.c.embedding_model).where(
+        tx.owns(recalls, agent_id), recalls.c.labelled_at.is_not(None)
+    )
 
 
 def _events(tx: Tx, query: Select[*tuple[Any, ...]]) -> list[LabelEvent]:
@@ -132,6 +143,8 @@ def _events(tx: Tx, query: Select[*tuple[Any, ...]]) -> list[LabelEvent]:
             id=row.id,
             at=row.labelled_at,
             query=row.query,
+            vector=None if row.embedding is None else encode(row.embedding),
+            embedder=row.embedding_model,
             skills=list(row.served.skills),
             listed=row.served.listed,
             loaded=row.loaded,

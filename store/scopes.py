@@ -1,16 +1,30 @@
 """A scope is what one agent knows for all its users, or for one. Its version counts its changes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, Table, bindparam, cast, extract, false, func, select, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Table,
+    bindparam,
+    cast,
+    extract,
+    false,
+    func,
+    literal,
+    select,
+    tuple_,
+    update,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.store.database import Tx
 from afterwit.store.records import Profile
 from afterwit.store.tables import EVERYONE, scopes
+from afterwit.store.tables.columns import Id
 from afterwit.store.types import Vector
 
 
@@ -118,6 +132,15 @@ def mark_purged(tx: Tx, key: ScopeKey) -> None:
 def purged_at(tx: Tx, key: ScopeKey) -> int | None:
     version = visible_from(tx, key).get(key)
     return version.purged_at if version else None
+
+
+def purged_versions(tx: Tx, keys: Collection[ScopeKey]) -> dict[ScopeKey, int]:
+    """Of those that exist."""
+    lists = (literal(list(each), ARRAY(Id)) for each in zip(*keys, strict=True))
+    wanted = func.unnest(*lists).table_valued(*ScopeKey._fields).render_derived()
+    key = (scopes.c.agent_id, scopes.c.user_id)
+    query = select(*key, scopes.c.purged_at_version).where(tx.owns(scopes), tuple_(*key).in_(select(wanted)))
+    return {ScopeKey(agent, user): version for agent, user, version in tx.connection.execute(query)}
 
 
 def profile(tx: Tx, key: ScopeKey) -> Profile | None:

@@ -1,8 +1,8 @@
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import func, select, update
+from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.topics import MAX_EXAMPLES, Example
@@ -101,6 +101,24 @@ def newest_examples(tx: Tx, topic_id: str, model: str | None = None) -> list[tup
         )
         for row in reversed(rows)
     ]
+
+
+def gists(tx: Tx, episode_ids: Collection[str]) -> dict[str, dict[str, str]]:
+    """Of the runs that are examples of a topic: by topic, then by run."""
+    query = select(examples.c.topic_id, examples.c.episode_id, examples.c.gist).where(
+        tx.owns(examples), examples.c.episode_id.in_(episode_ids)
+    )
+    found: dict[str, dict[str, str]] = {}
+    for topic_id, episode_id, gist in tx.connection.execute(query):
+        found.setdefault(topic_id, {})[episode_id] = gist
+    return found
+
+
+def put_gists(tx: Tx, topic_id: str, by_episode: Mapping[str, str]) -> None:
+    statement = update(examples).where(
+        tx.owns(examples), examples.c.topic_id == topic_id, examples.c.episode_id == bindparam("run")
+    )
+    tx.connection.execute(statement, [{"run": run, "gist": gist} for run, gist in by_episode.items()])
 
 
 def has_room(tx: Tx, topic_id: str) -> bool:

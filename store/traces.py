@@ -1,7 +1,7 @@
 """Traces and their spans. A trace's row is the lock under which its episodes are made."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -80,19 +80,22 @@ def spans_of(tx: Tx, trace_ids: Collection[str]) -> defaultdict[str, dict[str, S
 
 
 def add_spans(tx: Tx, new: Mapping[str, Sequence[Span]], held: Mapping[str, Mapping[str, Span]]) -> None:
-    """Both are by trace. Once a span names the user, every span of its trace can be found by that user."""
-    rows, named = [], []
+    """Both are by trace. A span that names no user is filed under its trace's, while that has only one."""
+    rows, refiled = [], []
     for trace_id, added in new.items():
         earlier = held[trace_id].values()
-        user_id = next((span.user_id for span in (*earlier, *added) if span.user_id), None)
-        if user_id and earlier and not any(span.user_id for span in earlier):
-            named.append({"trace": trace_id, "user_id": user_id})
+        user_id = _only_user([*earlier, *added])
+        if user_id != _only_user(earlier):
+            refiled += [
+                {"trace": trace_id, "unnamed": span.id, "user_id": user_id}
+                for span in earlier
+                if not span.user_id
+            ]
         key = {"tenant_id": tx.tenant_id, "trace_id": trace_id}
         rows += [key | {"id": span.id, "user_id": span.user_id or user_id, "span": span} for span in added]
-    if named:
-        tx.connection.execute(
-            update(spans).where(tx.owns(spans), spans.c.trace_id == bindparam("trace")), named
-        )
+    if refiled:
+        same = (spans.c.trace_id == bindparam("trace"), spans.c.id == bindparam("unnamed"))
+        tx.connection.execute(update(spans).where(tx.owns(spans), *same), refiled)
     if rows:
         tx.connection.execute(insert(spans), rows)
 
@@ -126,6 +129,11 @@ def erase_user(tx: Tx, user_id: str) -> int:
     """Deletes every trace that names the user, with all of its spans."""
     named = select(spans.c.trace_id).where(tx.owns(spans), spans.c.user_id == user_id)
     return tx.connection.execute(delete(traces).where(tx.owns(traces), traces.c.id.in_(named))).rowcount
+
+
+def _only_user(of_trace: Iterable[Span]) -> str | None:
+    named = {span.user_id for span in of_trace if span.user_id}
+    return named.pop() if len(named) == 1 else None
 
 
 def _silent(state: TraceState, since: datetime) -> ColumnElement[bool]:

@@ -25,6 +25,7 @@ from afterwit.store.tables import (
 )
 from afterwit.store.types import Embedding
 
+ERASED = (episodes, recalls, memories, held_memories, workspace_files, scopes)
 _ROWS_AT_ONCE = 200
 
 
@@ -56,8 +57,7 @@ def remove(tx: Tx, scope: ScopeKey) -> dict[str, int]:
     tx.connection.execute(delete(evidence).where(tx.owns(evidence), evidence.c.episode_id.in_(runs)))
     tx.connection.execute(delete(memories).where(_in(tx, memories, scope), memories.c.is_deleted))
     gone = {
-        table: tx.connection.execute(delete(table).where(_in(tx, table, scope))).rowcount
-        for table in (episodes, recalls, memories, held_memories, workspace_files, scopes)
+        table: tx.connection.execute(delete(table).where(_in(tx, table, scope))).rowcount for table in ERASED
     }
     return {
         "episodes": gone[episodes],

@@ -1,4 +1,4 @@
-"""The scheduled sweep: it finds work that a lost nudge left in Postgres or that is due, and restores lost schedules."""
+"""The scheduled sweep: it finds work that a lost nudge left or that is due, restores schedules and applies retention."""
 
 import asyncio
 from contextlib import suppress
@@ -9,6 +9,7 @@ from temporalio.exceptions import FailureError, WorkflowAlreadyStartedError
 from afterwit.activities.backfill import BackfillActivities
 from afterwit.activities.curation import CurationActivities
 from afterwit.activities.learning import AgentRef, Counts, LearningActivities
+from afterwit.activities.retention import RetentionActivities
 from afterwit.workflows.agent_learning import SUMMARY, AgentLearning
 from afterwit.workflows.policies import QUICK, priority, search_attributes
 from afterwit.workflows.progress import Progress
@@ -33,7 +34,10 @@ class Upkeep:
         tidied = await workflow.execute_activity_method(
             LearningActivities.tidy_traces, summary="Settle quiet traces; purge old ones", **QUICK
         )
-        return {"agents_nudged": len(agents), "agents_to_curate": due, **restored, **tidied}
+        expired = await workflow.execute_activity_method(
+            RetentionActivities.apply_retention, summary="Take out what is too old to keep", **QUICK
+        )
+        return {"agents_nudged": len(agents), "agents_to_curate": due, **restored, **tidied, **expired}
 
 
 async def nudge(agent: AgentRef, *, urgent: bool = False) -> None:

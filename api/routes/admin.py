@@ -4,9 +4,9 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
 from afterwit.api.dependencies import Admin, GatewayDep, Page
-from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus, Erasure
+from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus, Erasure, Purged
 from afterwit.models.fields import CallerId, UserId
-from afterwit.service import access, audit, users, webhooks
+from afterwit.service import access, audit, retention, users, webhooks
 
 router = APIRouter(prefix="/v1", tags=["admin"])
 
@@ -40,6 +40,12 @@ async def list_deliveries(
 async def retry_delivery(delivery_id: CallerId, caller: Admin, gateway: GatewayDep) -> Delivery:
     """Send a webhook again, under the same delivery id."""
     return await gateway.run(webhooks.retry, caller, delivery_id)
+
+
+@router.post("/admin/purge")
+async def purge(caller: Admin, gateway: GatewayDep) -> Purged:
+    """Apply retention to the tenant now, for a few seconds at most. Ask again while `has_more` is true."""
+    return await gateway.run(retention.purge, caller)
 
 
 @router.get("/admin/users/{user_id:path}", response_class=StreamingResponse)

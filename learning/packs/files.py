@@ -75,8 +75,8 @@ def assemble(
     model = (
         _RouterModel(
             skill_ids=router.skill_ids,
-            centre=_encode(router.centre),
-            weights=_encode(router.weights),
+            centre=encode(router.centre),
+            weights=encode(router.weights),
             taught=router.taught,
         )
         if router
@@ -84,7 +84,7 @@ def assemble(
     )
     files = {
         GRAPH: _text(structure.graph),
-        VECTORS: _text(_Vectors(vectors={key: _encode(vector) for key, vector in structure.vectors.items()})),
+        VECTORS: _text(_Vectors(vectors={key: encode(vector) for key, vector in structure.vectors.items()})),
         ROUTER: _text(model),
     }
     unnamed = Manifest(
@@ -130,12 +130,12 @@ def read(files: Mapping[str, str]) -> BuiltPack:
         graph = Graph.model_validate_json(files[GRAPH])
     with _reading(VECTORS):
         stored = _Vectors.model_validate_json(files[VECTORS]).vectors
-        vectors = {node.id: _decode(stored[node.id]) for node in graph.nodes if node.kind == "part"}
+        vectors = {node.id: decode(stored[node.id]) for node in graph.nodes if node.kind == "part"}
     with _reading(ROUTER):
         model, router = _RouterModel.model_validate_json(files[ROUTER]), None
         if model.skill_ids:
-            centre = _decode(model.centre)
-            weights = _decode(model.weights).reshape(len(centre) + TERM_BUCKETS, len(model.skill_ids))
+            centre = decode(model.centre)
+            weights = decode(model.weights).reshape(len(centre) + TERM_BUCKETS, len(model.skill_ids))
             router = Router(model.skill_ids, centre, weights, model.taught)
     return BuiltPack(manifest, Structure(graph, tuple(manifest.ops), vectors), router, files)
 
@@ -155,11 +155,11 @@ def _text(model: BaseModel, *, whole: bool = False) -> str:
     return json.dumps(data, indent=2 if whole else None, sort_keys=True) + "\n"
 
 
-def _encode(values: Matrix) -> str:
+def encode(values: Matrix) -> str:
     return base64.b64encode(values.astype("<f2").tobytes()).decode()
 
 
-def _decode(text: str) -> Matrix:
+def decode(text: str) -> Matrix:
     values = np.frombuffer(base64.b64decode(text, validate=True), "<f2").astype(np.float32)
     if not np.isfinite(values).all():
         raise ValueError

@@ -54,6 +54,7 @@ for client_command in (
     curation.replay,
     admin.audit,
     admin.webhooks,
+    users.purge,
 ):
     app.command()(client_command)
 app.command()(workspace.init)

@@ -1,6 +1,6 @@
 """The wire models."""
 
-from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus, Erasure
+from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus, Erasure, Purged
 from afterwit.models.backfill import BackfillIn, BackfillOut, BackfillSchedule, BackfillScheduleIn
 from afterwit.models.curation import Replayed, ReplayIn
 from afterwit.models.insights import (
@@ -190,6 +190,7 @@ __all__ = [
     "Proposal",
     "ProposalEvidence",
     "ProposedSkill",
+    "Purged",
     "RecallRequest",
     "RecallResponse",
     "RecordedRun",

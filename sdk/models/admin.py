@@ -46,3 +46,17 @@ class Erasure(BaseModel):
     recalls: int = 0
     rules: int = 0
     """Shared rules that too few other users' runs support."""
+
+
+class Purged(BaseModel):
+    """What retention took out."""
+
+    episodes: int = 0
+    """Runs that lost their text."""
+    unlearned: int = 0
+    """Those of them that had not been learned from."""
+    recalls: int = 0
+    audit_entries: int = 0
+    deliveries: int = 0
+    has_more: bool
+    """Time ran out first."""

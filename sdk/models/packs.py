@@ -157,6 +157,10 @@ class LabelEvent(BaseModel):
     id: str
     at: Timestamp
     query: str
+    vector: str | None = None
+    """Stands for a query whose text is not kept: half-precision floats, in base64."""
+    embedder: str | None = None
+    """The model that made `vector`."""
     skills: list[str]
     listed: list[str] = []
     loaded: list[str] = []

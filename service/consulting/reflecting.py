@@ -50,12 +50,12 @@ def reflect(core: Core, model: LanguageModel, batch: Batch) -> Counter[str]:
         briefing = brief(tx, shown, consultations.most_attempts(tx, batch.ids))
     reply = model.ask(batch.tenant_id, REFLECT, briefing.data)
     with core.database.transaction(batch.tenant_id) as tx:
-        # No lock was held during the call: a run may since have been learned from, erased or given feedback.
+        # No lock was held during the call: a run may since have been learned from, erased, moved or given feedback.
         now = {episode.id: episode for episode in episodes.awaiting_model(tx, batch.ids, lock=True)}
         runs = {
             n: each
             for n, each in enumerate(shown, 1)
-            if each.id in now and now[each.id].feedback == each.feedback
+            if each.id in now and (now[each.id].scope, now[each.id].feedback) == (each.scope, each.feedback)
         }
         counts = Counter(runs_read=len(runs)) + _judge(tx, runs, reply)
         _mark_rules(tx, runs, briefing, reply)

@@ -40,8 +40,9 @@ def _harvest(core: Core, tx: Tx, agent_id: str, batch: Sequence[StoredEpisode]) 
 
 
 def _verdict(episode: StoredEpisode) -> Label | None:
-    if episode.label_source == LabelSource.teacher and episode.reward is not None:
-        return Label(episode.reward, LabelSource.teacher)
+    """A label that was read from the run's text outlasts that text."""
+    if episode.label_source in (LabelSource.teacher, LabelSource.scanner) and episode.reward is not None:
+        return Label(episode.reward, LabelSource(episode.label_source))
     return None
 
 

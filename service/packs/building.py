@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
 
 import numpy as np
 
-from afterwit.learning.packs.files import BuiltPack, Training, assemble
+from afterwit.learning.packs.files import BuiltPack, Training, assemble, decode
 from afterwit.learning.packs.router import Trials, credited, quality, train
 from afterwit.learning.packs.structure import Structure, restructure
 from afterwit.models import AppliedOp, BlockRecord, LabelEvent, OpCounts, WorkspaceSnapshot
@@ -73,7 +73,7 @@ def build(
     parent, earlier = _still_valid(active, inputs, embedder)
     is_router_void = active.router is not None and earlier.router is None
     skill_ids = {block.id for block in inputs.blocks if block.kind == "skill"}
-    routed = [event for event in inputs.events if not skill_ids.isdisjoint(credited(event))]
+    routed = [e for e in inputs.events if not skill_ids.isdisjoint(credited(e)) and _has_query(e, embedder)]
     unseen = [e for e in routed if not e.from_operator and (not earlier.through or e.at > earlier.through)]
     newest = cache(lambda: _trials(inputs, unseen[-_MOST_HELD_OUT:], embedder))
 
@@ -153,6 +153,15 @@ def _train(
     return Training(train(_trials(inputs, seen, embedder)), Counter(event.source for event in seen), through)
 
 
+def _has_query(event: LabelEvent, embedder: Embedder) -> bool:
+    return bool(event.query or (event.vector and event.embedder == embedder.model))
+
+
+def _query(event: LabelEvent, embedder: Embedder) -> Query:
+    query = Query.of(event.query, embedder)
+    return query if event.query or not event.vector else replace(query, vectors=decode(event.vector)[None])
+
+
 def _trials(inputs: Inputs, events: Sequence[LabelEvent], embedder: Embedder) -> Trials:
     shelf = Shelf[BlockRecord](embedder.model)
     shelf.put(
@@ -160,7 +169,7 @@ def _trials(inputs: Inputs, events: Sequence[LabelEvent], embedder: Embedder) ->
         for block, vector in zip(inputs.blocks, inputs.block_vectors, strict=True)
         if block.kind == "skill"
     )
-    queries = [Query.of(event.query, embedder).for_skills() for event in events]
+    queries = [_query(event, embedder).for_skills() for event in events]
     if any(query.is_degraded for query in queries):
         raise EmbedderUnavailableError("the embedding server failed")
     blank = np.zeros_like(inputs.block_vectors[0])

@@ -13,11 +13,11 @@ from afterwit.store.scopes import ScopeKey
 from afterwit.store.skills import StoredSkill
 
 
-def erase_from_history(core: Core, tx: Tx, skill: StoredSkill, runs: Set[str], revision: int) -> None:
-    """Call it once the skill's rules have been derived again without those runs."""
+def erase_from_history(core: Core, tx: Tx, skill: StoredSkill, runs: Set[str], revision: int) -> bool:
+    """Whether any text went. Call it once the skill's rules have been derived again without those runs."""
     if skill.topic_id and not skill.rules:
         skill_removal.remove(tx, skill, {ScopeKey(skill.agent_id): revision}, heir_id=None)
-        return
+        return True
     standing = {rule.content for rule in skill.rules}
 
     def is_tainted(rule: StoredRule | None) -> bool:
@@ -43,3 +43,4 @@ def erase_from_history(core: Core, tx: Tx, skill: StoredSkill, runs: Set[str], r
     if tried := [each.id for each in quoting if each.status == ChangeStatus.canary]:
         end_canary(core, tx, skill, revision, "expired", "Its evidence was erased.")
         changesets.remove(tx, tried)
+    return bool(texts)

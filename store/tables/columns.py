@@ -26,6 +26,7 @@ PENDING = text("stage IN ('recorded', 'harvested', 'reflected')")
 AWAITS_MODEL = text("consultation IN ('waiting', 'compared')")
 SET_ASIDE_BY_MODEL = text("consultation = 'set_aside'")
 HARMED = text("harmed <> '{}'")
+UNEXPIRED = text("kept_since IS NOT NULL")
 CURRENT = text("invalid_at IS NULL")
 
 # Byte order compares fastest, and keeps ids in the order of their making under any locale.
@@ -42,6 +43,11 @@ def time_column(name: str, **options: Any) -> Column[Any]:
 
 def now_column(name: str) -> Column[Any]:
     return time_column(name, nullable=False, server_default=func.now())
+
+
+def kept_since_column() -> Column[Any]:
+    """When the row's text arrived. NULL once retention has taken it out."""
+    return time_column("kept_since", server_default=func.now())
 
 
 def list_column(name: str) -> Column[Any]:

@@ -20,15 +20,17 @@ from afterwit.store.tables.columns import (
     HARMED,
     PENDING,
     SET_ASIDE_BY_MODEL,
+    UNEXPIRED,
     consulted_columns,
     id_column,
+    kept_since_column,
     list_column,
     metadata,
     now_column,
     owner_columns,
     time_column,
 )
-from afterwit.store.types import Document
+from afterwit.store.types import Document, Embedding
 
 episodes = Table(
     "episodes",
@@ -51,6 +53,8 @@ episodes = Table(
     Column("reward", Double),
     Column("label_source", Text),
     time_column("learned_at"),
+    kept_since_column(),
+    Index("episodes_by_age", "kept_since", postgresql_where=UNEXPIRED),
     Index("episodes_once", "tenant_id", "agent_id", "user_id", "idempotency_key", unique=True),
     Index(
         "episodes_by_stage",
@@ -88,6 +92,9 @@ recalls = Table(
     *owner_columns(),
     id_column("user_id"),
     Column("query", Text, nullable=False),
+    # What the router learns from where the query's text is not kept.
+    Column("embedding", Embedding),
+    Column("embedding_model", Text),
     Column("served", Document(Served), nullable=False),
     # Of the skills served or listed, by id.
     Column("versions", Document(dict[str, int]), nullable=False, default=dict),
@@ -99,6 +106,8 @@ recalls = Table(
     Column("label_source", Text),
     time_column("labelled_at"),
     now_column("created_at"),
+    kept_since_column(),
+    Index("recalls_by_age", "kept_since", postgresql_where=UNEXPIRED),
     Index("recalls_by_user", "tenant_id", "user_id", postgresql_where=text("user_id <> ''")),
     Index("recalls_by_episode", "episode_id", postgresql_where=text("episode_id IS NOT NULL")),
     Index(

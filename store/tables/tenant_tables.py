@@ -95,6 +95,7 @@ audit = Table(
     Column("details", Document(dict[str, Any]), nullable=False),
     now_column("at"),
     Index("audit_by_tenant", "tenant_id", "id"),
+    Index("audit_by_age", "at"),
 )
 
 errands = Table(
@@ -122,6 +123,7 @@ deliveries = Table(
     now_column("created_at"),
     time_column("delivered_at"),
     Index("deliveries_by_time", "tenant_id", "created_at"),
+    Index("deliveries_by_age", "created_at"),
 )
 
 backfill_schedules = Table(

@@ -24,7 +24,7 @@ spans = Table(
     id_column("tenant_id", primary_key=True),
     id_column("trace_id", primary_key=True),
     id_column(primary_key=True),
-    # The user whom the span names, or else one whom its trace names.
+    # The user whom the span names, or else the only one whom its trace names.
     id_column("user_id", nullable=True),
     Column("span", Document(Span), nullable=False),
     ForeignKeyConstraint(["tenant_id", "trace_id"], [traces.c.tenant_id, traces.c.id], ondelete="CASCADE"),

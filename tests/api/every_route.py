@@ -108,6 +108,7 @@ ROUTES = {
     "POST /v1/backfill-schedules/{schedule_id}/pause": Route("review"),
     "DELETE /v1/backfill-schedules/{schedule_id}": Route("review"),
     "GET /v1/admin/audit": Route("admin"),
+    "POST /v1/admin/purge": Route("admin"),
     "GET /v1/admin/usage": Route("admin"),
     "GET /v1/admin/webhook-deliveries": Route("admin"),
     "POST /v1/admin/webhook-deliveries/{delivery_id}/retry": Route("admin", refusal=409),

@@ -31,6 +31,24 @@ PAIRS = (
     ("Visa applications go through the travel desk.", "Hotel bookings need a cost centre."),
     ("Toner cartridges are kept in the basement.", "Forklift drivers must wear a helmet."),
 )
+CHARGES = [
+    f"{who} {what}"
+    for who in ("I think", "Help,", "It seems")
+    for what in (
+        "my card was charged twice",
+        "you billed me two times",
+        "there is a double charge on my card",
+        "the same payment went through twice",
+        "my card shows a duplicate payment",
+    )
+]
+UNSEEN = "Money was taken from my bank account again for one purchase"
+
+
+def author_desk(tenant):
+    """The skill for double charges is described so that neither words nor meaning lead to it."""
+    tenant.author("cards", "Use when a payment card is lost or needs replacing.", "Block the card.")
+    tenant.author("ledger", "Use for ledger reconciliation.", "Reverse the second entry.")
 
 
 def packs(tenant):

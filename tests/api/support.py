@@ -1,4 +1,5 @@
 import json
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,7 +7,7 @@ import psycopg
 from psycopg import sql
 
 from afterwit.runtime.settings import Settings
-from afterwit.runtime.stack import local_postgres
+from afterwit.runtime.stack import local_postgres, postgres
 
 
 def at_once(call, arguments):
@@ -81,3 +82,11 @@ def everything_stored(server, tenant):
             for (table,) in database.execute(tables).fetchall()
             for (row,) in database.execute(rows.format(sql.Identifier(table)), [tenant.id])
         )
+
+
+def database_dump(server):
+    """All of the database, for every tenant. `bytea` is in hexadecimal."""
+    cache = Settings().cache
+    with local_postgres(server.home, cache) as url:
+        command = [postgres.PROGRAMS.installed_in(cache) / "pg_dump", url.replace("+psycopg", "")]
+        return subprocess.run(command, capture_output=True, check=True).stdout

@@ -7,9 +7,12 @@ import pytest
 from afterwit.learning.packs.files import read
 from tests.api.packs_support import (
     AGENT,
+    CHARGES,
     CLOSING,
     NO_OPS,
+    UNSEEN,
     active,
+    author_desk,
     configure,
     files,
     give_feedback,
@@ -22,25 +25,10 @@ from tests.api.packs_support import (
 )
 from tests.api.support import dialogue, recalled, served
 
-CHARGES = [
-    f"{who} {what}"
-    for who in ("I think", "Help,", "It seems")
-    for what in (
-        "my card was charged twice",
-        "you billed me two times",
-        "there is a double charge on my card",
-        "the same payment went through twice",
-        "my card shows a duplicate payment",
-    )
-]
-UNSEEN = "Money was taken from my bank account again for one purchase"
-
 
 @pytest.fixture
 def desk(tenant):
-    """The skill for double charges is described so that neither words nor meaning lead to it."""
-    tenant.author("cards", "Use when a payment card is lost or needs replacing.", "Block the card.")
-    tenant.author("ledger", "Use for ledger reconciliation.", "Reverse the second entry.")
+    author_desk(tenant)
     return tenant
 
 

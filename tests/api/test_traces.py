@@ -115,15 +115,15 @@ def test_a_run_that_turns_out_to_be_a_users_takes_its_lessons_and_feedback_with_
     assert RULE in told(tenant, task, agent="support", user="ann")
 
 
-def test_waiting_spans_are_redacted_and_can_be_erased_by_their_user(server, services, tenant, trace):
+def test_waiting_spans_are_redacted_and_can_be_erased_by_their_user(server, tenant, trace):
     login = {"gen_ai.tool.call.arguments": '{"password": "hunter2secret"}', "http.url": "/not-needed"}
     send(tenant, trace.tool(2, 1, "sign_in", login), Trace().tool(2, 1, "anothers_call"))
     send(tenant, trace.chat(3, 1, "I am zed@example.com", "Hello.", values={"user.id": "zed"}))
     stored = everything_stored(server, tenant)
     assert [text for text in ("hunter2secret", "zed@example.com", "not-needed") if text in stored] == []
     assert all(",zed," in row for row in stored.splitlines() if "sign_in" in row)
-    with services.core.database.transaction(tenant.id) as tx:
-        assert traces.erase_user(tx, "zed") == 1
+    assert "sign_in" in tenant.http.get("/v1/admin/users/zed").text
+    tenant.http.delete("/v1/admin/users/zed").raise_for_status()
     stored = everything_stored(server, tenant)
     assert [text for text in ("zed", "sign_in", "anothers_call") if text in stored] == ["anothers_call"]
 

@@ -2,6 +2,8 @@ from datetime import timedelta
 
 from afterwit.models import Lane
 from afterwit.workflows.registry import UPKEEP_SCHEDULE
+from tests.api.packs_support import backdate
+from tests.server import eventually
 
 
 async def test_the_sweep_is_scheduled_every_minute(agent):
@@ -35,3 +37,13 @@ async def test_the_sweep_replaces_a_workflow_that_was_terminated(agent):
     await agent.sweep()
 
     assert (await agent.settled()).totals["runs"] == 1
+
+
+async def test_the_sweep_applies_retention(server, agent, tenant):
+    episode_id = tenant.record("Book a flight")
+    tenant.learn()
+    backdate(server, tenant, "episodes", "kept_since", 91)
+
+    await agent.sweep()
+
+    eventually(lambda: tenant.episode(episode_id)["task"] is None)

@@ -59,6 +59,7 @@ def upgrade() -> None:
         sa.Column("at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("audit_pk")),
     )
+    op.create_index("audit_by_age", "audit", ["at"])
     op.create_index("audit_by_tenant", "audit", ["tenant_id", "id"])
     op.create_table(
         "backfill_schedules",
@@ -111,6 +112,7 @@ def upgrade() -> None:
         sa.Column("delivered_at", sa.DateTime(timezone=True), nullable=True),
         sa.PrimaryKeyConstraint("tenant_id", "id", name=op.f("deliveries_pk")),
     )
+    op.create_index("deliveries_by_age", "deliveries", ["created_at"])
     op.create_index("deliveries_by_time", "deliveries", ["tenant_id", "created_at"])
     op.create_table(
         "episodes",
@@ -134,6 +136,7 @@ def upgrade() -> None:
         sa.Column("reward", sa.Double(), nullable=True),
         sa.Column("label_source", sa.Text(), nullable=True),
         sa.Column("learned_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("kept_since", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("episodes_pk")),
     )
     op.create_index(
@@ -141,6 +144,9 @@ def upgrade() -> None:
         "episodes",
         ["tenant_id", "agent_id", sa.literal_column("lane DESC"), "attempts", "id"],
         postgresql_where=sa.text("consultation IN ('waiting', 'compared')"),
+    )
+    op.create_index(
+        "episodes_by_age", "episodes", ["kept_since"], postgresql_where=sa.text("kept_since IS NOT NULL")
     )
     op.create_index(
         "episodes_by_session",
@@ -330,6 +336,8 @@ def upgrade() -> None:
         sa.Column("agent_id", ID, nullable=False),
         sa.Column("user_id", ID, nullable=False),
         sa.Column("query", sa.Text(), nullable=False),
+        sa.Column("embedding", VECTOR(), nullable=True),
+        sa.Column("embedding_model", sa.Text(), nullable=True),
         sa.Column("served", sa.JSON(), nullable=False),
         sa.Column("versions", sa.JSON(), nullable=False),
         sa.Column("is_held_out", sa.Boolean(), server_default=sa.text("false"), nullable=False),
@@ -339,7 +347,11 @@ def upgrade() -> None:
         sa.Column("label_source", sa.Text(), nullable=True),
         sa.Column("labelled_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=False),
+        sa.Column("kept_since", sa.DateTime(timezone=True), server_default=sa.text("now()"), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("recalls_pk")),
+    )
+    op.create_index(
+        "recalls_by_age", "recalls", ["kept_since"], postgresql_where=sa.text("kept_since IS NOT NULL")
     )
     op.create_index(
         "recalls_by_episode", "recalls", ["episode_id"], postgresql_where=sa.text("episode_id IS NOT NULL")

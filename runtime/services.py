@@ -7,19 +7,18 @@ from dataclasses import dataclass
 
 from pydantic import SecretStr
 from temporalio.client import Client
-from temporalio.envconfig import ClientConfig, ClientConnectConfig
 
 from afterwit.retrieval.index import Indexes
+from afterwit.runtime.database import database_url, explaining_database_errors
 from afterwit.runtime.embedders import hurried_embedder, load_embedder
 from afterwit.runtime.errors import StartupError
 from afterwit.runtime.language_model import language_model
 from afterwit.runtime.settings import Settings
-from afterwit.runtime.stack import LocalTemporal, StackError, local_postgres, local_temporal
-from afterwit.runtime.tracing import temporal_interceptors
+from afterwit.runtime.stack import LocalTemporal, StackError, local_temporal
+from afterwit.runtime.temporal import connect, connect_config
 from afterwit.service.core import Core
 from afterwit.store.database import Database
 from afterwit.store.migrations import migrate
-from afterwit.workflows.failures import DATA_CONVERTER
 from afterwit.workflows.registry import prepare_namespace
 
 
@@ -32,14 +31,8 @@ class Services:
 
     async def temporal(self) -> Client:
         """A new client, with the namespace ready for our workflows. It raises while Temporal is down."""
-        if self.local_temporal:
-            config = ClientConnectConfig(target_host=self.local_temporal.address)
-        else:
-            config = ClientConfig.load_client_connect_config()
-            config["target_host"] = self.settings.temporal_address or ""
-        client = await Client.connect(
-            **config, data_converter=DATA_CONVERTER, interceptors=temporal_interceptors()
-        )
+        local_address = self.local_temporal.address if self.local_temporal else None
+        client = await connect(connect_config(self.settings, local_address))
         await prepare_namespace(client)
         return client
 
@@ -55,19 +48,13 @@ def open_services(settings: Settings, parents_temporal: LocalTemporal | None = N
             return held.enter_context(local_temporal(settings.home, settings.cache))
 
         def start_database() -> Database:
-            if not settings.database_url:
-                settings.database_url = SecretStr(
-                    held.enter_context(local_postgres(settings.home, settings.cache))
-                )
-            url = settings.database_url.get_secret_value()
+            url = held.enter_context(database_url(settings))
+            settings.database_url = SecretStr(url)
             database = Database(url, pool_size=settings.db_pool_size)
             held.callback(database.close)
-            try:
+            with explaining_database_errors():
                 migrate(url)
                 database.ping()
-            except Exception as error:  # It may be down, refuse us, or lack pgvector.
-                reason = str(error).partition("\n")[0]
-                raise StartupError(f"Cannot use Postgres (AFTERWIT_DATABASE_URL): {reason}") from error
             return database
 
         try:

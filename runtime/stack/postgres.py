@@ -52,7 +52,22 @@ def local_postgres(home: Path, cache: Path) -> Iterator[str]:
     """Start this home's Postgres, or attach to it if it is running, and give its SQLAlchemy URL."""
     postgres = _Postgres(home, PROGRAMS.installed_in(cache))
     with _as_host(postgres.data) as postgres.host, postgres.running():
-        yield f"postgresql+psycopg://{SUPERUSER}@/{DATABASE}?host={quote(postgres.host)}&port={PORT}"
+        yield _url(postgres.host)
+
+
+@contextmanager
+def local_postgres_url(home: Path) -> Iterator[str]:
+    """Where this home's Postgres answers if it is running. Nothing is started."""
+    with _as_host(data_folder(home)) as host:
+        yield _url(host)
+
+
+def data_folder(home: Path) -> Path:
+    return home.absolute() / "postgres" / "data"
+
+
+def _url(host: str) -> str:
+    return f"postgresql+psycopg://{SUPERUSER}@/{DATABASE}?host={quote(host)}&port={PORT}"
 
 
 class _Postgres(Server):
@@ -62,7 +77,7 @@ class _Postgres(Server):
 
     @property
     def data(self) -> Path:
-        return self.folder / "data"
+        return data_folder(self.folder.parent)
 
     @contextmanager
     def start(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""The `afterwit` command. Only `serve`, `worker` and `demo` load the server; the rest are its clients."""
+"""The `afterwit` command. Only those that run or look after the server load it; the rest are its clients."""
 
 import gc
 import io
@@ -20,6 +20,7 @@ from afterwit.runtime.cli import (
     keys,
     language_model,
     loop,
+    maintenance,
     memories,
     offline,
     packs,
@@ -40,6 +41,8 @@ app = typer.Typer(
 )
 for command in processes.serve, processes.worker, processes.demo:
     app.command(rich_help_panel="Run it")(command)
+for upkeep in maintenance.doctor, maintenance.migrate, maintenance.backup, maintenance.restore:
+    app.command(rich_help_panel="Look after it")(upkeep)
 for client_command in (
     agents.status,
     loop.recall,

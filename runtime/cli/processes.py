@@ -17,28 +17,37 @@ def serve(
     """Run the API and a worker, with a local Postgres and Temporal unless others are set."""
     from afterwit.runtime.serve import serve
 
-    with _reporting_startup_errors():
+    with reporting_startup_errors():
         serve(host, port)
 
 
-def worker() -> None:
+def worker(
+    check: Annotated[
+        bool, typer.Option("--check", help="Run none; succeed if a worker on this host is polling Temporal.")
+    ] = False,
+) -> None:
     """Run only a worker, which does the learning."""
-    from afterwit.runtime.worker import run_worker
+    with reporting_startup_errors():
+        if check:
+            from afterwit.runtime.doctor.temporal import require_worker_here
 
-    with _reporting_startup_errors():
-        run_worker()
+            require_worker_here()
+        else:
+            from afterwit.runtime.worker import run_worker
+
+            run_worker()
 
 
 def demo() -> None:
     """Watch a sample agent get better from its own runs. It is scripted unless a language model is set."""
     from afterwit.runtime.demo import run_demo
 
-    with _reporting_startup_errors():
+    with reporting_startup_errors():
         run_demo()
 
 
 @contextmanager
-def _reporting_startup_errors() -> Iterator[None]:
+def reporting_startup_errors() -> Iterator[None]:
     try:
         yield
     except StartupError as error:

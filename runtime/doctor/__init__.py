@@ -1,0 +1,1 @@
+"""`afterwit doctor`: looks at each thing that Afterwit depends on, and changes none."""

@@ -1,7 +1,7 @@
 FROM python:3.11-trixie AS build
 
 RUN python -m venv /opt/afterwit
-ENV PATH=/opt/afterwit/bin:$PATH AFTERWIT_CACHE=/var/cache/afterwit ORT_DISABLE_TELEMETRY=1
+ENV PATH=/opt/afterwit/bin:$PATH AFTERWIT_CACHE=/var/cache/afterwit
 COPY . /source
 RUN pip install --no-cache-dir "/source[otel]"
 RUN python /source/deploy/fill_cache.py && chmod -R a+rX /var/cache/afterwit
@@ -12,8 +12,6 @@ RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin 
 COPY --from=build /opt/afterwit /opt/afterwit
 COPY --from=build /var/cache/afterwit /var/cache/afterwit
 ENV PATH=/opt/afterwit/bin:$PATH AFTERWIT_CACHE=/var/cache/afterwit AFTERWIT_HOME=/tmp/afterwit
-# ONNX Runtime would report its use to Microsoft.
-ENV ORT_DISABLE_TELEMETRY=1
 USER 10001:10001
 EXPOSE 8080
 ENTRYPOINT ["afterwit"]

@@ -1,6 +1,7 @@
 """A sentence encoder in ONNX form, run on this machine."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -98,6 +99,7 @@ class OnnxEmbedder:
 
 
 def _open(path: str, threads: int) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or it would report its use to Microsoft.
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -40,7 +40,6 @@ class Host:
             "HOME": str(folder / "empty"),
             "AFTERWIT_CACHE": str(CACHE),
             "AFTERWIT_HOME": str(folder / "home"),
-            "ORT_DISABLE_TELEMETRY": "1",
             "PGPORT": self.postgres_port,
         }
         (folder / "empty").mkdir()

@@ -66,9 +66,10 @@ def train(client: httpx.Client, agent_id: str, data: RoutingSet, random: Random,
 def main(
     flip: Annotated[float, typer.Option(help="The share of outcomes reported wrongly.")] = 0.0,
     seed: int = 1,
+    capture_mode: str = "full",
 ) -> None:
     """Measure routing before and after 2,000 outcomes."""
-    with fresh_service() as client:
+    with fresh_service(AFTERWIT_CAPTURE_MODE=capture_mode) as client:
         for name, load in DATA_SETS.items():
             random = Random(seed)
             data = load(random)

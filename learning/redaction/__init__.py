@@ -7,8 +7,9 @@ from afterwit.learning.redaction.finding import Finding, scannable
 from afterwit.learning.redaction.formats import find_formats
 from afterwit.learning.redaction.named import SecretName, find_named_secrets, secret_name
 from afterwit.learning.redaction.personal import PERSONAL_KINDS, find_personal_data
+from afterwit.learning.redaction.placed import find_placed_secrets, is_code
 
-__all__ = ["redact", "redact_json", "secret_kinds"]
+__all__ = ["found_in", "redact", "redact_json", "secret_kinds"]
 
 T = TypeVar("T")
 
@@ -30,9 +31,14 @@ def redact_json(value: T) -> T:
     return cast(T, _redact_value(value, key="", secret=None))
 
 
+def found_in(text: str) -> list[Finding]:
+    """What `redact` would replace, in order."""
+    return _find(text, label="")
+
+
 def secret_kinds(text: str) -> list[str]:
     """The types of the secrets in the text, sorted."""
-    return sorted({finding.kind for finding in _find(text, label="")} - PERSONAL_KINDS)
+    return sorted({finding.kind for finding in found_in(text)} - PERSONAL_KINDS)
 
 
 def _redact(text: str, label: str) -> str:
@@ -54,7 +60,12 @@ def _find(text: str, label: str) -> list[Finding]:
     if _PLAIN_WORD.fullmatch(text):
         return []
     view = scannable(text)
-    found = [*find_formats(view), *find_named_secrets(view), *find_personal_data(view, label)]
+    found = [
+        *find_formats(view),
+        *find_placed_secrets(view),
+        *find_named_secrets(view),
+        *find_personal_data(view, label),
+    ]
     joined: list[Finding] = []
     for finding in sorted(found, key=lambda finding: finding.start):
         if joined and finding.start < joined[-1].end:
@@ -80,6 +91,8 @@ def _redact_value(value: Any, key: str, secret: SecretName | None) -> Any:
     match value:
         case str() | int() if secret and secret.hides(str(value)):
             return _placeholder(secret.kind)
+        case str() | int() if is_code(key, str(value)):
+            return _placeholder("code")
         case str():
             return _redact(value, label=key)
         case int() if _NUMBER_KEY.search(key):

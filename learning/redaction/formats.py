@@ -34,6 +34,13 @@ _KEY_FORMATS = [
     ("pypi-token", "pypi-", rf"AgE{_URL_SAFE}{{40,}}"),
     ("sendgrid-key", "SG.", rf"{_URL_SAFE}{{20,24}}\.{_URL_SAFE}{{30,}}"),
     ("shopify-token", "shpat_", r"[a-f0-9]{32,}"),
+    *[("vault-token", f"hv{use}.", rf"{_URL_SAFE}{{24,}}") for use in "sbr"],
+    ("databricks-token", "dap", r"i[a-f0-9]{32,}"),
+    *[("digitalocean-token", f"do{use}_v1_", r"[a-f0-9]{64,}") for use in "opr"],
+    ("atlassian-token", "ATATT", r"[A-Za-z0-9_=-]{40,}"),
+    ("docker-token", "dckr_pat_", rf"{_URL_SAFE}{{20,}}"),
+    ("linear-key", "lin_api_", rf"{_ALNUM}{{30,}}"),
+    ("notion-token", "ntn_", rf"{_ALNUM}{{40,}}"),
     ("jwt", "eyJ", rf"{_URL_SAFE}{{8,}}+(?:\.{_URL_SAFE}{{2,}}+|\.(?=\.)){{1,4}}"),
 ]
 _KEYS = [

@@ -1,6 +1,5 @@
 """Secrets that are known by what they are called: `DB_PASSWORD=...`, "my password is ..."."""
 
-import base64
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -73,31 +72,6 @@ _VARIABLE = re.compile(
 )
 _END_OF_CLAUSE = re.compile(r"[.!]?[ \t]*+(?:[\r\n\\\"'`}]|\Z)|,[\\\"]|[.!,;] | (?:and|but|#) ")
 
-_BEARER = re.compile(r"bearer (?:token:? )?(?P<value>[a-z0-9._~+/-]{8,}+=*+)")
-_BASIC = re.compile(r"basic (?P<value>(?:[a-z0-9+/]{4}){3,}+(?:[a-z0-9+/]{2}==|[a-z0-9+/]{3}=)?)(?![\w-])")
-_COOKIES = re.compile(r"cookie: *+(?P<value>[\w.-]{1,64}+=[^\s\"'\\;]*+(?:; ?[\w.-]{1,64}+=[^\s\"'\\;]*+)*+)")
-_URL_PASSWORD = re.compile(
-    r"://[^\s:/\"'\[]*+:(?![0-9]++[/?#,])(?P<value>[^\s\"'\\/,]+|(?:[^\s\"'\\/@]|/(?!/))++)@"
-)
-_CURL_PASSWORD = re.compile(
-    r"curl (?:[^\s]{1,200}+ ){0,8}?(?:-u|--user) [\"']?[^\s:]{1,64}+:(?P<value>[^\s\"'\\]++)"
-)
-
-
-def _is_encoded_login(value: str) -> bool:
-    login = base64.b64decode(value)
-    return b":" in login and login.isascii() and login.decode().isprintable()
-
-
-_CREDENTIALS = [
-    # Kind, a word that must be there, the pattern (for lower case), the test of its value.
-    ("bearer-token", "bearer ", _BEARER, looks_random),
-    ("basic-credentials", "basic ", _BASIC, _is_encoded_login),
-    ("cookie", "cookie:", _COOKIES, is_literal),
-    ("password", "://", _URL_PASSWORD, is_literal),
-    ("password", "curl ", _CURL_PASSWORD, is_literal),
-]
-
 
 def secret_name(name: str) -> SecretName | None:
     """What a variable, flag, header or JSON key of this name holds, if that is a secret."""
@@ -111,12 +85,6 @@ def secret_name(name: str) -> SecretName | None:
 
 def find_named_secrets(text: str) -> Iterator[Finding]:
     lower = text.lower()
-    for kind, word, pattern, is_secret in _CREDENTIALS:
-        if word in lower:
-            for match in pattern.finditer(lower):
-                value = text[match.start("value") : match.end("value")].rstrip(".")
-                if is_literal(value) and is_secret(value):
-                    yield Finding(match.start("value"), match.start("value") + len(value), kind)
     for stem, pattern in _NAME_ENDS.items():
         if stem in lower:
             yield from _assignments(text, pattern.finditer(lower))

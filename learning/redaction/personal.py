@@ -17,7 +17,13 @@ _LETTER = "A-Za-z\u00c0-\u052f"
 _DOMAIN = rf"(?:[{_LETTER}0-9-]{{1,63}}+\.){{1,8}}(?P<top>[{_LETTER}]{{2,24}}+)(?![0-9(])"
 _AT_DOMAIN = [re.compile(at + _DOMAIN) for at in ("@", "%40")]
 _MAILBOX_BACKWARDS = re.compile(rf"(?:[.+%'-]*+[{_LETTER}0-9_]++)+")
-_URL_USER = re.compile(r"://(?:[^\s:/@\"']*+:[^\s\"',]*+)?\Z")
+_URL_USER = re.compile(r"://(?:[^\s:/@\"']*+:(?![0-9]++[/?#])[^\s\"',]*+)?\Z")
+# "ines [at] example [dot] com". Without brackets it could be prose, so its last word must be a common one.
+_SPELLED_DOMAIN = re.compile(
+    r"[\[( ]at(?:[\])] ?(?:[\w-]{1,63}+(?: ?[\[(]dot[\])] ?| dot |\.)){1,4}[a-z]{2,24}+"
+    r"| (?!(?:the|a) )(?:[\w-]{1,63}+ dot ){1,3}(?:com|org|net|edu|gov|io|uk|de|fr)\b)"
+)
+_SPELLED_MAILBOX_BACKWARDS = re.compile(r" ?[\w.+-]++(?: tod \w++)*+")
 _FILE_TYPES = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "service"})
 
 # Every pattern below starts with a character class, which `re` finds far faster than an assertion.
@@ -43,6 +49,7 @@ _LOCAL_PHONE = re.compile(
                 (?P<pair>[ .])[0-9]{{2}}(?:(?P=pair)[0-9]{{2}}){{3}}
               | [0-9]{{0,2}}(?P<dash>[ -])[0-9]{{3,4}}(?P=dash)[0-9]{{4}}
               | [0-9]{{3}}[ ][0-9]{{6}}
+              | [0-9]{{2}}[ ][0-9]{{3}}[ ][0-9]{{3}}
             )
         )
     )(?:(?=x[0-9])|{_END})""",
@@ -57,9 +64,10 @@ _IBAN_REACH = 24
 """How far the check digits can lie before the long number of an IBAN."""
 
 _LABEL_REACH = 40
-_LABEL_END = r"(?:[\W_]*+(?:numbers?|num|no|nr|id|is|me|us|at|on|to)){0,3}[\W_]*+\Z"
+_LABEL_END = r"(?:[\W_]*+(?:numbers?|nummer|num|no|nr|id|is|ist|es|est|me|us|at|on|to|号码?|番号|[是は])){0,3}[\W_]*+\Z"
 _PHONE_LABEL = re.compile(
-    rf"(?:(?<!\[)phone|\btel|mobile|\bcell|\bfax|whatsapp|\b(?:call|text|reach) (?:me|us)){_LABEL_END}"
+    rf"(?:(?<!\[)phone|\btel|mobile|\bcell|\bfax|whatsapp|\b(?:call|text|reach|ring) (?:me|us|her|him|them)"
+    rf"|handy|t[eé]l[eé]fono?|m[oó]vil|celular|телефон|手机|电话|電話|携帯){_LABEL_END}"
 )
 _SSN_LABEL = re.compile(rf"(?:(?<!\[)ssn|social.?security){_LABEL_END}")
 _REFERENCE_LABEL = re.compile(
@@ -86,6 +94,10 @@ def _emails(text: str) -> Iterator[Finding]:
             is_login = mailbox == "git" or _URL_USER.search(text, max(0, start - 128), start)
             if mailbox and not is_login and domain["top"].lower() not in _FILE_TYPES:
                 yield Finding(start, domain.end(), "EMAIL")
+    if " dot " in text or "[at]" in text or "(at)" in text:
+        for domain in _SPELLED_DOMAIN.finditer(text):
+            if mailbox := backwards(_SPELLED_MAILBOX_BACKWARDS, text, domain.start(), reach=128):
+                yield Finding(domain.start() - len(mailbox), domain.end(), "EMAIL")
 
 
 def _numbers(text: str, span: tuple[int, int], label: str) -> Iterator[Finding]:

@@ -15,7 +15,7 @@ _STAND_IN = re.compile(
 )
 _NO_VALUE = re.compile(
     "true|false|yes|no|none|null|nil|undefined|unset|empty|n/a|str|string|bytes|text|any|bool(?:ean)?"
-    "|token|required|optional|redacted|hidden|missing|pending|approved|denied|granted|invalid|incorrect"
+    "|bearer|basic|token|required|optional|redacted|hidden|missing|pending|approved|denied|granted|invalid|incorrect"
 )
 _DESCRIBES_A_PASSWORD = re.compile(
     ".{3,}(?:ed|ing|ly|able|ible|ive|less|ory|ary)|wrong|right|correct|valid|weak|strong|long|short|fine|okay"

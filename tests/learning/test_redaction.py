@@ -30,6 +30,8 @@ KEYS = {
     "github" + "_pat_" + NOISE: "github-token",
     "xo" + "xb-1234567890-" + NOISE[:24]: "slack-token",
     "hf" + "_" + NOISE[:34]: "hugging-face-token",
+    "hv" + "s." + NOISE: "vault-token",
+    "da" + "pi" + "0a1b" * 8: "databricks-token",
     JWT: "jwt",
     PEM: "private-key",
 }
@@ -85,6 +87,12 @@ IN_CONTEXT = [
             "I changed my password to § yesterday",
             "log in with password § please",
             '{"password": "§',
+            "mysqldump -u root -P3306 -p§ shop",
+            "sshpass -p '§' ssh db",
+            "docker login -u ci -p § registry.example.com",
+            "- name: SMTP_PASSWORD\n  value: §",
+            "Mi contraseña es §, gracias",
+            "密码是§谢谢",
         ]
     ],
     ("postgres://app:§@db.example.com/shop", "p@ssw0rd", "[REDACTED password]"),
@@ -120,6 +128,16 @@ IN_CONTEXT = [
     ("call me on § tonight", "912 345 678", "[PHONE]"),
     ("§ § § § § §", "090-1234-5678", "[PHONE]"),
     ("§ 2024 was the year", "+1 415 555 2671", "[PHONE]"),
+    ("Ring § tonight", "0412 345 678", "[PHONE]"),
+    ("Handynummer: §", "0171 2345678", "[PHONE]"),
+    ("http://localhost:8083/events?user=§", "ines@example.com", "[EMAIL]"),
+    ("write to § please", "ines dot v at example dot com", "[EMAIL]"),
+    ("write to § please", "ines (at) example.com", "[EMAIL]"),
+    ("exp 11/28 cvv §", "737", "[REDACTED code]"),
+    ("The PIN for my card is §.", "4821", "[REDACTED code]"),
+    ("Your one-time code is §.", "482913", "[REDACTED code]"),
+    ("https://example.com/a.pdf?sp=r&sig=§&v=2", NOISE[:43] + "%3D", "[REDACTED signature]"),
+    ("/bot1234567890:§/sendMessage", "AA" + NOISE[:33], "[REDACTED telegram-token]"),
     ("SSN: §", "123456789", "[SSN]"),
     ("§ 12/29 123", "4111 1111 1111 1111", "[CARD]"),
     ("in 2024 § expired", "4111 1111 1111 1111", "[CARD]"),
@@ -166,6 +184,12 @@ HARMLESS = [
     "Authorization: Bearer $TOKEN",
     "postgres://app:${DB_PASSWORD}@db/shop",
     "grep github ~/.git-credentials 2>/dev/null",
+    "Tokens go on `Authorization: Bearer`",
+    "mysql -u root -p shop && mkdir -p out2",
+    "pin: 13, spin: 4821, error code: 4821",
+    "- name: LOG_LEVEL\n  value: debug2",
+    "Look at the dot com boom",
+    "Das Passwort ist falsch",
     "PWD=/home/ines/shop",
     "Use bearer authentication or basic authentication. Prior authorization: required",
     "task-management-for-remote-teams and sk-learn-is-a-python-library",
@@ -236,6 +260,7 @@ def test_a_secrets_name_redacts_its_value_at_any_depth():
 def test_a_key_says_what_a_bare_number_is():
     sent = {"phone": "4155552671", "card_number": 4111111111111111, "order_id": "4111111111111111"}
     assert redact_json(sent) == {"phone": "[PHONE]", "card_number": "[CARD]", "order_id": "4111111111111111"}
+    assert redact_json({"card_cvc": 737, "pin": 13}) == {"card_cvc": "[REDACTED code]", "pin": 13}
 
 
 def test_other_json_is_kept_as_sent():
@@ -290,7 +315,23 @@ def test_no_surrounding_text_hides_a_key(before, key, after):
 
 # At this size, quadratic work would outlast the suite's timeout.
 @pytest.mark.parametrize(
-    "unit", ["a.", "1", "1 ", "a@", "-----BEGIN ", BEGIN, END, "eyJ", "token=a(", "://a:", "\\"]
+    "unit",
+    [
+        "a.",
+        "1",
+        "1 ",
+        "a@",
+        "-----BEGIN ",
+        BEGIN,
+        END,
+        "eyJ",
+        "token=a(",
+        "://a:",
+        "\\",
+        "mysql ",
+        "a dot ",
+        "pin on ",
+    ],
 )
 def test_a_long_repetitive_text_comes_back_unchanged(unit):
     text = unit * (500_000 // len(unit))

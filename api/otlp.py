@@ -4,6 +4,7 @@ import base64
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import Annotated, Any
 
 from fastapi import Request, Response
@@ -16,12 +17,16 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from afterwit.learning.traces.reading import kept_of_resource
 from afterwit.learning.traces.spans import Attributes, SentSpan
-from afterwit.service.errors import BadRequestError
+from afterwit.models.fields import Items
+from afterwit.service.errors import BadRequestError, TooLargeError
 
 PATHS = ("/v1/traces", "/otlp/v1/traces")
 JSON = "application/json"
 PROTOBUF = ("application/x-protobuf", "application/protobuf")
+MAX_SPANS = 100_000
+MAX_JSON_OBJECTS = 500_000
 
 _ERROR = trace_pb2.Status.STATUS_CODE_ERROR
 _Nanoseconds = Annotated[int, Field(ge=0, lt=2**64)]
@@ -42,9 +47,15 @@ def spans_in_protobuf(body: bytes, rejected: Counter[str]) -> Iterator[SentSpan]
         request = ExportTraceServiceRequest.FromString(body)
     except DecodeError:
         raise BadRequestError("The body is not an ExportTraceServiceRequest in protobuf.") from None
+    _check_count(sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans))
     for group in request.resource_spans:
-        resource = _attributes(group.resource.attributes)
-        for span in (span for scope in group.scope_spans for span in scope.spans):
+        spans = [span for scope in group.scope_spans for span in scope.spans]
+        try:
+            resource = kept_of_resource(_attributes(group.resource.attributes))
+        except ValueError as error:
+            rejected[str(error)] += len(spans)
+            continue
+        for span in spans:
             try:
                 yield SentSpan(
                     *_ids(span.trace_id, span.span_id, span.parent_span_id),
@@ -63,23 +74,43 @@ def spans_in_protobuf(body: bytes, rejected: Counter[str]) -> Iterator[SentSpan]
 def spans_in_json(body: bytes, rejected: Counter[str]) -> Iterator[SentSpan]:
     """Not by protobuf's own JSON parser, which takes hex ids for base64 and refuses all for one bad span."""
     try:
-        request = _Request.model_validate(json.loads(body))
+        request = _Request.model_validate(_loaded(body))
     except ValidationError as error:
         raise BadRequestError(f"The body is not an ExportTraceServiceRequest: {_cause(error)}.") from None
     except (ValueError, RecursionError) as error:
         raise BadRequestError(f"The body is not valid JSON: {error}.") from None
-    for group in request.resource_spans or ():
+    groups = request.resource_spans or ()
+    _check_count(sum(len(scope.spans or ()) for group in groups for scope in group.scope_spans or ()))
+    for group in groups:
         spans = [span for scope in group.scope_spans or () for span in scope.spans or ()]
         try:
-            resource = _plain(_Attributed.model_validate(group.resource or {}).attributes)
-        except ValidationError as error:
-            rejected[f"resource.{_cause(error)}"] += len(spans)
+            resource = kept_of_resource(_plain(_Attributed.model_validate(group.resource or {}).attributes))
+        except ValueError as error:
+            reason = f"resource.{_cause(error)}" if isinstance(error, ValidationError) else str(error)
+            rejected[reason] += len(spans)
             continue
         for span in spans:
             try:
                 yield _Span.model_validate(span).sent(resource)
             except ValueError as error:
                 rejected[_cause(error) if isinstance(error, ValidationError) else str(error)] += 1
+
+
+def _loaded(body: bytes) -> Any:
+    objects = count(1)
+
+    def counted(fields: dict[str, Any]) -> dict[str, Any]:
+        # Each becomes a model, which takes far more memory than `{}` does in the body.
+        if next(objects) > MAX_JSON_OBJECTS:
+            raise TooLargeError(f"A request holds at most {MAX_JSON_OBJECTS:,} JSON objects.")
+        return fields
+
+    return json.loads(body, object_hook=counted)
+
+
+def _check_count(spans: int) -> None:
+    if spans > MAX_SPANS:
+        raise TooLargeError(f"A request holds at most {MAX_SPANS:,} spans; this one has {spans:,}.")
 
 
 def _ids(trace_id: bytes, span_id: bytes, parent_id: bytes) -> tuple[str, str, str | None]:
@@ -134,16 +165,16 @@ class _Pair(_Json):
 
 
 class _Array(_Json):
-    values: list[_Value] | None = None
+    values: Items[_Value] | None = None
 
 
 class _Pairs(_Json):
-    values: list[_Pair] | None = None
+    values: Items[_Pair] | None = None
 
 
 class _Attributed(_Json):
     name: str | None = None
-    attributes: list[_Pair] | None = None
+    attributes: Items[_Pair] | None = None
 
 
 class _Status(_Json):
@@ -158,7 +189,7 @@ class _Span(_Attributed):
     start_time_unix_nano: _Nanoseconds | None = None
     end_time_unix_nano: _Nanoseconds | None = None
     status: _Status | None = None
-    events: list[_Attributed] | None = None
+    events: Items[_Attributed] | None = None
 
     def sent(self, resource: Attributes) -> SentSpan:
         status = self.status or _Status()
@@ -180,14 +211,14 @@ class _Scope(_Json):
 
 class _Group(_Json):
     resource: Any = None
-    scope_spans: list[_Scope] | None = Field(
+    scope_spans: Items[_Scope] | None = Field(
         default=None, validation_alias=AliasChoices("scopeSpans", "instrumentationLibrarySpans")
     )
 
 
 class _Request(_Json):
     # Grafana Tempo exports a trace under the older names.
-    resource_spans: list[_Group] | None = Field(
+    resource_spans: Items[_Group] | None = Field(
         default=None, validation_alias=AliasChoices("resourceSpans", "batches")
     )
 

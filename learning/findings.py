@@ -15,6 +15,8 @@ from afterwit.learning.verifier import stated_rules
 from afterwit.learning.words import normalized
 from afterwit.models import Feedback, Section
 
+_MAX_CORRECTIONS = 50
+
 
 class Origin(StrEnum):
     correction = "correction"
@@ -133,9 +135,11 @@ def proposed(text: str, proposal: Proposal, run: Run, user_id: str | None) -> Fi
 def _corrections(texts: list[str], run: Run, user_id: str | None) -> list[Finding]:
     if not texts:
         return []
-    turns = (message.content for message in run.dialogue if is_user(message))
+    texts = texts[-_MAX_CORRECTIONS:]
+    turns = {message.content: normalized(message.content) for message in run.dialogue if is_user(message)}
+    corrections = [normalized(text) for text in texts]
     # A correction must not count as its own source.
-    others = [turn for turn in turns if not any(normalized(text) in normalized(turn) for text in texts)]
+    others = [turn for turn, plain in turns.items() if not any(text in plain for text in corrections)]
     given = OwnData([user_id, run.task, *others, *(call.result for call in run.tool_calls)], _arguments(run))
     found = (
         Finding(Origin.correction, read_correction(text, given), is_preference=is_preference(text, run.task))

@@ -13,6 +13,7 @@ from afterwit.models import ToolCall
 
 _MAX_FAILURES = 20
 _MAX_MESSAGE = 300
+_MAX_NEW_VALUES = 50
 _LOOKAHEAD = 30
 _TOOL_NAME = re.compile(r"[\w.:/ -]{1,80}")
 _FIELD_NAME = re.compile(r"[A-Za-z_-]{1,40}\d?")
@@ -129,9 +130,11 @@ def _compare(failed: ToolCall, worked: ToolCall, before: list[ToolCall], between
     changed = sorted(path for path in old.keys() | new.keys() if old[path] != new[path])
     if not changed:
         return Fix((), source=next((call.name for call in reversed(between) if call.result), None))
-    fresh = {value for path in changed for value in new[path] if value not in old[path] and len(value) > 1}
+    fresh = [value for path in changed for value in sorted({*new[path]} - {*old[path]}) if len(value) > 1]
     pattern = re.compile(
-        "|".join(rf"(?<![\w.]){re.escape(value[:100])}(?:\.0+)?(?![\w.]\w)" for value in fresh)
+        "|".join(
+            rf"(?<![\w.]){re.escape(value[:100])}(?:\.0+)?(?![\w.]\w)" for value in fresh[:_MAX_NEW_VALUES]
+        )
     )
     sources = (
         call.name for call in reversed(before + between) if fresh and pattern.search(call.result or "")

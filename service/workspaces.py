@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from functools import cache, cached_property
 from hashlib import sha256
+from itertools import accumulate
 from pathlib import PurePosixPath
 
 from afterwit.learning.findings import digest
@@ -18,10 +19,11 @@ from afterwit.models import (
     WorkspaceFilesIn,
     WorkspacePruneIn,
 )
+from afterwit.models.workspace import MAX_SECTIONS
 from afterwit.retrieval.embedder import searchable
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
-from afterwit.service.errors import BadRequestError
+from afterwit.service.errors import BadRequestError, TooLargeError
 from afterwit.store import agents, audit, memories, scopes, workspaces
 from afterwit.store.database import Tx
 from afterwit.store.ids import new_id
@@ -50,6 +52,8 @@ def take_in(core: Core, caller: Caller, agent_id: str, request: WorkspaceFilesIn
     with core.database.autocommit(caller.tenant_id) as tx:
         held = [_Held.read(tx, file.scope, file.sent.path) for file in files]
     due = [(file, was) for file, was in zip(files, held, strict=True) if not was.is_in_step_with(file)]
+    if any(total > MAX_SECTIONS for total in accumulate(len(file.sections) for file, _ in due)):
+        raise TooLargeError(f"The files of one request hold at most {MAX_SECTIONS:,} sections.")
     with ThreadPoolExecutor(_EMBEDDING_THREADS) as pool:
         list(pool.map(index, (content for file, was in due for content in was.lacks(file))))
     changes = WorkspaceChanges(files_unchanged=len(files) - len(due))

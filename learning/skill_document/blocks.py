@@ -21,6 +21,7 @@ _ID_COMMENT = re.compile(rf"<!-- ?({RULE_ID}) ?-->[ \t]*+\Z")
 _MARKER = re.compile(r" *+(?:[-+*]|[0-9]++[.)])(?: {1,4}+(?=\S)|[ \t])?")
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")
 _MAX_DEPTH = 12
+_MAX_HEADING = 300
 
 
 class Kind(Enum):
@@ -96,6 +97,8 @@ def read(body: str) -> list[Block]:
         is_top = token.level == (1 if token.type == "list_item_open" else 0)
         if token.map and is_top and not token.type.endswith("list_open"):
             kind = _KINDS.get(token.type, Kind.prose)
+            if kind is Kind.heading and len(following.content) > _MAX_HEADING:
+                kind = Kind.prose  # Every rule below would hold a copy of it.
             heading = (
                 (int(token.tag[1]), " ".join(following.content.split())) if kind is Kind.heading else (0, "")
             )

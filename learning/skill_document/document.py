@@ -14,6 +14,9 @@ from afterwit.learning.skill_document.front_matter import FrontMatter
 from afterwit.learning.skill_document.values import Passage, Rule, SkillDocument, SkillDocumentError
 from afterwit.models import Section
 
+MAX_RULES = 5000
+"""In a document that a person writes."""
+
 _KEYWORDS = {
     Section.pitfalls: "pitfall|mistake|gotcha|avoid|warning|caveat|troubleshoot|anti-?pattern|don't|never",
     Section.verification: "verif|validat|checklist|checks|testing",
@@ -48,6 +51,7 @@ def name_of(text: str) -> str:
     """The name under which a SKILL.md is stored. It raises if the file cannot be imported."""
     front = FrontMatter(text)
     front.check_name()
+    _check_size(front.body)
     return front.name
 
 
@@ -88,6 +92,7 @@ def from_body(
     known: Sequence[Rule] = (),
 ) -> SkillDocument:
     """Put front matter above a Markdown body, which is kept as written."""
+    _check_size(body)
     return parse(f"{front_matter.write(name, description, version, tags)}\n\n{body}", known)
 
 
@@ -98,6 +103,13 @@ def outline(document: SkillDocument) -> list[Passage]:
         Passage(rule.id, headings, block.id_and_markdown[1])
         for rule, (block, headings) in zip(document.rules, found, strict=True)
     ]
+
+
+def _check_size(body: str) -> None:
+    if sum(block.is_rule for block in blocks.read(body)) > MAX_RULES:
+        raise SkillDocumentError(
+            f"a skill holds at most {MAX_RULES:,} list items, paragraphs and code blocks"
+        )
 
 
 def _section_under(headings: tuple[str, ...]) -> Section:

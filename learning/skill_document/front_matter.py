@@ -10,6 +10,7 @@ import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from afterwit.learning.skill_document.values import LINE_END, SkillDocumentError
+from afterwit.models.fields import clean_text
 
 MAX_DESCRIPTION = 1024
 MAX_FRONT_MATTER = 32_000
@@ -47,10 +48,13 @@ class FrontMatter:
     def tags(self) -> tuple[str, ...]:
         metadata = _get(self._root, "metadata")
         vendors = [value for _, value in metadata.value] if isinstance(metadata, MappingNode) else []
-        for place in (metadata, self._root, *vendors):
+        # Through aliases, one large node can stand in thousands of places. Each is read once.
+        for place in dict.fromkeys((metadata, self._root, *vendors)):
             match _get(place, "tags"):
                 case SequenceNode(value=items):
-                    return tuple(_string(item) for item in items if isinstance(item, ScalarNode))
+                    return tuple(
+                        _string(item) for item in dict.fromkeys(items) if isinstance(item, ScalarNode)
+                    )
                 case ScalarNode() as tags:
                     return _split_tags(_string(tags))
         return ()
@@ -161,7 +165,7 @@ def _join_tags(tags: Sequence[str]) -> str:
 def _split_tags(tags: str) -> tuple[str, ...]:
     with suppress(ValueError, RecursionError):
         if isinstance(listed := json.loads(tags), list):
-            return tuple(map(str, listed))
+            return tuple(clean_text(str(tag)) for tag in listed)
     return tuple(tag.strip() for tag in tags.split(",") if tag.strip())
 
 
@@ -188,5 +192,6 @@ def _get(mapping: Node | None, name: str) -> Node | None:
 
 
 def _string(node: ScalarNode) -> str:
-    text: str = node.value
+    # Escapes can spell NUL, and an emoji as the two halves of a surrogate pair.
+    text: str = clean_text(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
     return (text if node.style else text.translate(_RESTORE)).strip()

@@ -41,6 +41,11 @@ _OF_THE_RUN = frozenset(
     {*_USER, *_SESSION, "afterwit.agent_id", "afterwit.recall_id", "afterwit.outcome"}
     | {"afterwit.verification.passed"}
 )
+_OF_THE_RESOURCE = frozenset(
+    {*_OF_THE_RUN, *_AGENT_NAME, "afterwit.internal", "afterwit.verification.details"}
+    | {"gen_ai.provider.name", "gen_ai.skill.name", "telemetry.sdk.name"}
+)
+_MAX_RESOURCE = 4000
 _AGENT_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:@/-]{0,127}")
 
 
@@ -58,10 +63,11 @@ class SpanReader:
         kind = _kind(sent, own)
         if kind is None:
             return None
-        attributes = _with_aliases(sent.resource) | own
-        for name, fields in sent.events:
+        attributes: Attributes = {}
+        for name, fields in reversed(sent.events):
             if name in _CONTENT_EVENTS:
-                attributes = fields | attributes
+                attributes |= fields
+        attributes |= _with_aliases(sent.resource) | own
         error = _error(sent, attributes)
         span = Span(
             id=sent.id,
@@ -110,6 +116,14 @@ class SpanReader:
 
     def _text(self, value: Any) -> str | None:
         return self._redact(clean_text(text)) if (text := text_of(value)) else None
+
+
+def kept_of_resource(attributes: Attributes) -> Attributes:
+    """What a resource says of a run. It must be little, since it is read again for each of its spans."""
+    kept = {key: value for key, value in _with_aliases(attributes).items() if key in _OF_THE_RESOURCE}
+    if sum(len(str(value)) for value in kept.values()) > _MAX_RESOURCE:
+        raise ValueError(f"a resource's ids and names hold at most {_MAX_RESOURCE:,} characters")
+    return kept
 
 
 def is_internal(span: SentSpan) -> bool:

@@ -1,6 +1,6 @@
 """The runs in a trace: one for each agent and user. They depend on which spans there are, never on their order."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -14,6 +14,8 @@ from afterwit.models import Message, Outcome, ToolCall
 T = TypeVar("T")
 
 _MAX_SKILLS = 50
+_MAX_HEIRS = 20
+"""How many of a user's runs take a copy of what the spans around them say."""
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MAKES_A_RUN = (Kind.agent, Kind.workflow, Kind.model)
 _WORK = (Kind.model, Kind.tool)
@@ -46,11 +48,12 @@ def runs_in(trace_id: str, spans: Iterable[Span], *, has_ended: bool) -> list[Tr
             groups[named or "default", trace.user_id(span)].append(span)
     # An agent that only passed the task on, such as a proxy, made no run of its own.
     worthwhile = [(scope, own) for scope, own in groups.items() if any(map(_shows_something, own))]
-    return [
-        _run(trace_id, agent_id, user_id, own, trace)
-        for (agent_id, user_id), own in worthwhile or list(groups.items())[:1]
-        if (user_id or has_ended) and any(span.kind in _MAKES_A_RUN or span.inputs for span in own)
-    ]
+    runs, heirs = [], Counter[str | None]()
+    for (agent_id, user_id), own in worthwhile or list(groups.items())[:1]:
+        if (user_id or has_ended) and any(span.kind in _MAKES_A_RUN or span.inputs for span in own):
+            heirs[user_id] += 1
+            runs.append(_run(trace_id, agent_id, user_id, own, trace, inherits=heirs[user_id] <= _MAX_HEIRS))
+    return runs
 
 
 class _Trace:
@@ -119,9 +122,11 @@ class _Trace:
         return found
 
 
-def _run(trace_id: str, agent_id: str, user_id: str | None, own: list[Span], trace: _Trace) -> TracedRun:
+def _run(
+    trace_id: str, agent_id: str, user_id: str | None, own: list[Span], trace: _Trace, *, inherits: bool
+) -> TracedRun:
     of_user = (span for span in trace.spans if trace.user_id(span) == user_id)
-    around = [span for span in trace.around if trace.user_id(span) == user_id]
+    around = [span for span in trace.around if inherits and trace.user_id(span) == user_id]
     agents, models = _of(own, Kind.agent), _of(own, Kind.model)
     outer = _of(around, Kind.workflow, Kind.chain)[:1]
     heads = agents or outer or models or own

@@ -23,9 +23,10 @@ SETTLING_TIME = timedelta(minutes=10)
 
 _INJECTED_TAGS = (
     *("system-reminder", "task-notification", "user-prompt-submit-hook", "command-message"),
-    *(r"ide_\w+", r"local-command-\w+", r"bash-(?:input|stdout|stderr)"),
+    *("ide_", "local-command-", "bash-(?:input|stdout|stderr)"),
 )
-_INJECTED = re.compile(rf"<({'|'.join(_INJECTED_TAGS)})>(?:(?!<\1>).)*?</\1>", re.DOTALL)
+# The search for a tag's end stops at the next of its family, so that unclosed ones take linear time.
+_INJECTED = re.compile(rf"<({'|'.join(_INJECTED_TAGS)})(\w*)>(?:(?!<\1\w*>).)*?</\1\2>", re.DOTALL)
 _COMMAND_TAG = re.compile(r"</?command-(?:name|args)>\s*(?:<command-args>)?")
 _INTERRUPTION = "[Request interrupted by user"
 _END_MARKS = ("stop_hook_summary", "turn_duration")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any, TextIO
 
 import ijson
@@ -9,7 +10,9 @@ import ijson
 from afterwit.runtime.importing.entries import BadLine, LineError
 from afterwit.runtime.importing.lines import MAX_LINE_CHARS, JsonLine, utf8
 
+MAX_DEPTH = 256
 _CHUNK_CHARS = 65_536
+_DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
 def read_document(file: TextIO, prefix: str) -> Iterator[JsonLine | BadLine]:
@@ -27,9 +30,9 @@ def _values(file: TextIO, prefix: str) -> Iterator[Any]:
     parser = ijson.items_coro(ready, prefix, use_float=True, multiple_values=True)
     unfinished = 0
     try:
-        while chunk := file.read(_CHUNK_CHARS):
-            parser.send(utf8(chunk))
-            unfinished = 0 if ready else unfinished + len(chunk)
+        for chunk in _shallow_chunks(file):
+            parser.send(chunk)
+            unfinished = 0 if ready else unfinished + len(chunk.decode())
             if unfinished > MAX_LINE_CHARS:
                 raise LineError(f"is longer than {MAX_LINE_CHARS:,} characters")
             yield from ready
@@ -43,3 +46,22 @@ def _values(file: TextIO, prefix: str) -> Iterator[Any]:
         with suppress(ijson.JSONError):
             parser.close()
     yield from ready
+
+
+def _shallow_chunks(file: TextIO) -> Iterator[bytes]:
+    """Refuses deep nesting first: ijson keeps a path for each level, which takes quadratic memory."""
+    events = ijson.sendable_list()
+    scout = ijson.basic_parse_coro(events, use_float=True, multiple_values=True)
+    depths = [0]
+    try:
+        while chunk := utf8(file.read(_CHUNK_CHARS)):
+            with suppress(ijson.JSONError, UnicodeDecodeError):  # The caller's parser reports these.
+                scout.send(chunk)
+            depths = list(accumulate((_DEPTH_CHANGE.get(kind, 0) for kind, _ in events), initial=depths[-1]))
+            events.clear()
+            if max(depths) > MAX_DEPTH:
+                raise LineError(f"is nested more than {MAX_DEPTH} levels deep")
+            yield chunk
+    finally:
+        with suppress(ijson.JSONError):
+            scout.close()

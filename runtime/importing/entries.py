@@ -68,6 +68,8 @@ def attempt(line: int, convert: Callable[[], Iterable[Entry]]) -> Iterator[Entry
         yield BadLine(line, str(error))
     except ValidationError as error:
         yield BadLine(line, describe_problems(error.errors()))
+    except RecursionError:
+        yield BadLine(line, "is nested too deeply")
 
 
 def import_key(agent_id: str, *identity: Any) -> str:

@@ -39,12 +39,14 @@ def messages_path(record: dict[str, Any], named: str | None) -> str | None:
 
 
 def message_paths(record: dict[str, Any]) -> list[str]:
-    level = [(name, value) for name, value in record.items() if name != "metadata"]
+    level: list[tuple[tuple[str, ...], Any]] = [
+        ((name,), value) for name, value in record.items() if name != "metadata"
+    ]
     while level:
-        if found := [path for path, value in level if is_message_list(value)]:
+        if found := [".".join(path) for path, value in level if is_message_list(value)]:
             return found
         objects = [(path, value) for path, value in level if isinstance(value, dict)]
-        level = [(f"{path}.{name}", item) for path, value in objects for name, item in value.items()]
+        level = [((*path, name), item) for path, value in objects for name, item in value.items()]
     return []
 
 

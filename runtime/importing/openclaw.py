@@ -10,7 +10,7 @@ from typing import Any
 import zstandard
 
 from afterwit.runtime.importing.entries import BadLine, Entry, FileError
-from afterwit.runtime.importing.lines import JsonLine, read_json_lines
+from afterwit.runtime.importing.lines import MAX_LINE_CHARS, JsonLine, read_json_lines
 from afterwit.runtime.importing.openclaw_turns import Session, read_turns
 from afterwit.runtime.importing.source import Source
 
@@ -91,10 +91,17 @@ def _rows(database: sqlite3.Connection, session_id: str) -> Lines:
     query = "SELECT rowid, * FROM transcript_events WHERE session_id = ? ORDER BY seq"
     for row in database.execute(query, [session_id]):
         try:
-            content = row["event_json"] or zstandard.decompress(row["event_zstd"])
+            content = row["event_json"] or _unpacked(row["event_zstd"])
             yield JsonLine(row["rowid"], json.loads(content))
-        except (ValueError, RecursionError, zstandard.ZstdError) as error:
+        except (TypeError, ValueError, RecursionError, zstandard.ZstdError) as error:
             yield BadLine(row["rowid"], f"is a damaged row of transcript_events: {error}")
+
+
+def _unpacked(packed: bytes) -> bytes:
+    content = zstandard.ZstdDecompressor().stream_reader(packed).read(MAX_LINE_CHARS + 1)
+    if len(content) > MAX_LINE_CHARS:
+        raise ValueError(f"it unpacks to more than {MAX_LINE_CHARS:,} bytes")
+    return content
 
 
 def _active_branch(lines: Callable[[], Lines]) -> Lines:

@@ -79,6 +79,7 @@ def _parse(text: str, *, dayfirst: bool = False, yearfirst: bool = False) -> dat
             parser.parse(text, default=default, dayfirst=dayfirst, yearfirst=yearfirst, tzinfos=_offset)
             for default in (datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC))
         )
+        one.utcoffset()  # Only this finds fault with an offset of a day or more.
         return _zoned(one) if one == other else None
     return None
 

@@ -5,19 +5,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from afterwit.models.fields import MAX_BATCH, AgentId, Timestamp
+from afterwit.models.fields import MAX_BATCH, AgentId, Closed, Timestamp
 
 _HOURS_IN_A_YEAR = 366 * 24
 _Hours = Annotated[int, Field(ge=1, le=100 * _HOURS_IN_A_YEAR)]
 _UseModel = Annotated[bool, Field(description="Lets the language model read the runs, which spends tokens.")]
-# An unknown field may be a bound that the caller relies on.
-_STRICT = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
-class BackfillIn(BaseModel):
-    """With no bound, it covers all of the agent's history."""
+class BackfillIn(Closed):
+    """With no bound, it covers all of the agent's history, so an unknown field is refused."""
 
-    model_config = _STRICT
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
     agent_id: AgentId
     use_model: _UseModel = False
@@ -63,8 +61,8 @@ class BackfillOut(BaseModel):
     workflow_id: str
 
 
-class BackfillScheduleIn(BaseModel):
-    model_config = _STRICT
+class BackfillScheduleIn(Closed):
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
     agent_id: AgentId
     use_model: _UseModel = False

@@ -3,14 +3,25 @@
 import math
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 MAX_BATCH = 1000
 MAX_NESTING = 64
+MAX_FIELDS = 100
 SHARED_AGENT = "*"
 """The agent id of a skill that every agent of the tenant is served."""
+
+T = TypeVar("T")
 
 _AGENT_ID = r"[A-Za-z0-9][A-Za-z0-9._:@/-]{0,127}"
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -55,10 +66,26 @@ def _to_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
+class Closed(BaseModel):
+    """Refuses unknown fields."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_many_fields(cls, data: Any) -> Any:
+        # Each unknown field would get an error of its own, a hundred times its size.
+        if isinstance(data, dict) and len(data) > MAX_FIELDS:
+            raise ValueError(f"has more than {MAX_FIELDS} fields")
+        return data
+
+
 Cleaned = BeforeValidator(clean_text)
 NotBlank = AfterValidator(_refuse_blank)
 Exact = BeforeValidator(_refuse_unstorable)
 
+Items = Annotated[list[T], Field(fail_fast=True)]
+"""Only the first bad item is reported: an error for each of a million would fill the memory."""
 Text = Annotated[str, Cleaned]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_clean_json)]
 Timestamp = Annotated[datetime, AfterValidator(_to_utc)]

@@ -10,6 +10,7 @@ from afterwit.models.fields import (
     AgentId,
     CallerId,
     Cleaned,
+    Items,
     JsonObject,
     NotBlank,
     ObjectId,
@@ -151,14 +152,14 @@ class EpisodeIn(Request):
     session_id: CallerId | None = None
     recall_id: ObjectId | None = None
     task: Text | None = None
-    messages: list[Message] = Field(default_factory=list)
-    tool_calls: list[ToolCall] = Field(default_factory=list)
+    messages: Items[Message] = Field(default_factory=list)
+    tool_calls: Items[ToolCall] = Field(default_factory=list)
     outcome: Outcome = Outcome.unknown
     verification: Verification | None = None
     error: Text | None = None
     duration_ms: int | None = Field(default=None, ge=0, lt=2**53)
     framework: Annotated[str, Field(max_length=64), Cleaned] | None = None
-    skills_loaded: list[Text] = Field(default_factory=list, max_length=1000)
+    skills_loaded: Items[Text] = Field(default_factory=list, max_length=1000)
     metadata: JsonObject = Field(default_factory=dict)
     occurred_at: Timestamp | None = None
     """When an imported run took place."""

@@ -4,9 +4,20 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from afterwit.models.fields import AgentId, Cleaned, NotBlank, SkillName, SkillOwner, Text, Timestamp, UserId
+from afterwit.models.fields import (
+    AgentId,
+    Cleaned,
+    Closed,
+    Items,
+    NotBlank,
+    SkillName,
+    SkillOwner,
+    Text,
+    Timestamp,
+    UserId,
+)
 from afterwit.models.loop import MemoryKind, MemoryText, Message, Outcome, Request, ToolCall, Verification
 
 Cap = Annotated[int, Field(ge=0, le=1)]
@@ -56,7 +67,7 @@ class BulletIn(BaseModel):
     section: Section = Section.steps
     content: Annotated[str, Field(min_length=3, max_length=2000), Cleaned, NotBlank]
     issue: Text = ""
-    keywords: list[Text] = Field(default_factory=list)
+    keywords: Items[Text] = Field(default_factory=list)
 
 
 class SkillIn(Request):
@@ -67,10 +78,10 @@ class SkillIn(Request):
     agent_id: SkillOwner = "default"
     name: SkillName
     description: Annotated[str, Field(max_length=1024), Cleaned, NotBlank]
-    bullets: list[BulletIn] | None = Field(default=None, max_length=1000)
+    bullets: Items[BulletIn] | None = Field(default=None, max_length=1000)
     body: Annotated[str, Field(max_length=200_000), Cleaned] | None = None
     """Markdown, read when there are no bullets."""
-    tags: list[Annotated[str, Field(max_length=64), Cleaned]] = Field(default_factory=list, max_length=50)
+    tags: Items[Annotated[str, Field(max_length=64), Cleaned]] = Field(default_factory=list, max_length=50)
 
 
 class SkillChange(BaseModel):
@@ -130,9 +141,7 @@ class Memory(BaseModel):
     """The memory that a pending one will supersede."""
 
 
-class MemoryEdit(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class MemoryEdit(Closed):
     content: MemoryText
 
 
@@ -234,10 +243,8 @@ class AgentRuntime(BaseModel):
     workflow_id: str
 
 
-class AgentSettings(BaseModel):
+class AgentSettings(Closed):
     """A request changes only the fields that it names."""
-
-    model_config = ConfigDict(extra="forbid")
 
     single_user: bool = False
     """The agent has one user, so facts and preferences are also taken from runs with no user id."""
@@ -286,12 +293,10 @@ class _KeyLimits(BaseModel):
     expires_at: Timestamp | None = None
 
 
-class ApiKeyIn(_KeyLimits):
+class ApiKeyIn(_KeyLimits, Closed):
     # A misspelt limit that was ignored would make a wider key than was meant.
-    model_config = ConfigDict(extra="forbid")
-
     name: Annotated[str, Field(max_length=256), Cleaned, NotBlank]
-    scopes: list[Text] = Field(default_factory=lambda: [Permission.learn.value], min_length=1)
+    scopes: Items[Text] = Field(default_factory=lambda: [Permission.learn.value], min_length=1)
 
 
 class NewApiKey(_KeyLimits):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from afterwit.models.fields import Cleaned, NotBlank, ObjectId, Score, Text, Timestamp
+from afterwit.models.fields import Cleaned, Closed, Items, NotBlank, ObjectId, Score, Text, Timestamp
 from afterwit.models.operator import LabelSource, OpCounts
 
 
@@ -19,7 +19,7 @@ class Handoff(StrEnum):
 
 class AppliedOp(BaseModel):
     op: Literal["split", "merge", "prune", "connect"]
-    blocks: list[str]
+    blocks: Items[str]
     reason: str
 
     @model_validator(mode="after")
@@ -57,7 +57,7 @@ class Manifest(BaseModel):
     blocks: int
     structural_ops: OpCounts
     """How many of each were applied in the cycle that built it."""
-    ops: list[AppliedOp]
+    ops: Items[AppliedOp]
     """All that are in force, those of earlier packs included."""
 
 
@@ -72,7 +72,7 @@ class Pack(Manifest):
 
 
 class PackFiles(BaseModel):
-    files: dict[Text, Text]
+    files: dict[Text, Text] = Field(fail_fast=True)
     """The text of each file, by its path within the pack's folder."""
 
 
@@ -94,13 +94,11 @@ class Pinned(BaseModel):
     pinned: bool = True
 
 
-class TeacherArtifactIn(BaseModel):
+class TeacherArtifactIn(Closed):
     """An operator's guidance. `content` is served; `block_id` with `task` labels that pairing for the router.
 
     A suppression of a block with no task prunes it everywhere, and an approval shields it from being pruned.
     """
-
-    model_config = ConfigDict(extra="forbid")
 
     kind: Literal["teaching", "correction", "approval", "suppression"] = "teaching"
     content: Annotated[str, Field(max_length=4000), Cleaned, NotBlank] | None = None

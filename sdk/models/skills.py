@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from afterwit.models.fields import Exact, SkillOwner
+from afterwit.models.fields import Exact, Items, SkillOwner
 from afterwit.models.operator import Section
 
 SKILL_FILE = "SKILL.md"
@@ -63,7 +63,7 @@ def _fit_one_folder(files: list[FileContent]) -> list[FileContent]:
     return files
 
 
-Files = Annotated[list[FileContent], Field(max_length=MAX_FILES), AfterValidator(_fit_one_folder)]
+Files = Annotated[Items[FileContent], Field(max_length=MAX_FILES), AfterValidator(_fit_one_folder)]
 
 
 class SkillImport(BaseModel):

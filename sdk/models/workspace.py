@@ -3,15 +3,25 @@
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
-from afterwit.models.fields import MAX_BATCH, Cleaned, Exact, Score, UserId
+from afterwit.models.fields import MAX_BATCH, Cleaned, Closed, Exact, Items, Score, UserId
 
 MAX_FILE_BYTES = 256_000
-MAX_PATH = 512
+MAX_PATH_BYTES = 1024
+"""With the longest ids, it still fits a row of an index in Postgres."""
 MAX_ENTRIES = 20_000
+MAX_SECTIONS = 50_000
+"""In the files of one request."""
 
-WorkspacePath = Annotated[str, StringConstraints(min_length=1, max_length=MAX_PATH), Exact]
+
+def _refuse_long(path: str) -> str:
+    if len(path.encode()) > MAX_PATH_BYTES:
+        raise ValueError(f"a path is at most {MAX_PATH_BYTES:,} bytes")
+    return path
+
+
+WorkspacePath = Annotated[str, StringConstraints(min_length=1), Exact, AfterValidator(_refuse_long)]
 """From the workspace's root, with `/` between folders."""
 
 
@@ -42,21 +52,19 @@ class WorkspaceFileIn(BaseModel):
     prior: Score
 
 
-class Audience(BaseModel):
+class Audience(Closed):
     """Who may be told what the private files say. An unknown field is refused, since it may be meant to narrow that."""
-
-    model_config = ConfigDict(extra="forbid")
 
     user_id: UserId | None = None
     share_private: bool = False
 
 
 class WorkspaceFilesIn(Audience):
-    files: list[WorkspaceFileIn] = Field(max_length=MAX_BATCH)
+    files: Items[WorkspaceFileIn] = Field(max_length=MAX_BATCH)
 
 
 class WorkspacePruneIn(Audience):
-    keep: list[WorkspacePath] = Field(max_length=MAX_ENTRIES)
+    keep: Items[WorkspacePath] = Field(max_length=MAX_ENTRIES)
     """The files that the workspace still has. A folder stands for all that is in it."""
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from afterwit.models.fields import clean_text
-from afterwit.models.workspace import MAX_ENTRIES, MAX_FILE_BYTES, MAX_PATH
+from afterwit.models.workspace import MAX_ENTRIES, MAX_FILE_BYTES, MAX_PATH_BYTES
 
 MARKDOWN = (".md", ".markdown")
 TEXT = (*MARKDOWN, ".txt", ".rst")
@@ -91,8 +91,8 @@ class Folder:
             return CYCLE
         if not real.exists():
             return "leads nowhere"
-        if len(path) > MAX_PATH or clean_text(path) != path:
-            return f"has a path that is not UTF-8, or is longer than {MAX_PATH} characters"
+        if clean_text(path) != path or len(path.encode()) > MAX_PATH_BYTES:
+            return f"has a path that is not UTF-8, or is longer than {MAX_PATH_BYTES:,} bytes"
         return "holds skills, not notes" if path.lower() == "skills" else None
 
     def _count_entry(self) -> None:

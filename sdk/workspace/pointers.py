@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from afterwit.workspace.folder import OUTSIDE, TEXT, Folder, Skipped
 
-_PARSER = MarkdownIt("commonmark")
+_PARSER = MarkdownIt("commonmark").disable("blockquote")  # That rule can take quadratic time.
 _URL = re.compile(r"[a-z][a-z0-9+.-]+:|//", re.IGNORECASE)
 _ROOTED = re.compile(r"/|~/|[a-z]:/|\.\.(?:/|$)", re.IGNORECASE)
 _WIKI_LINK = re.compile(r"\[\[([^\[\]|#\n]++)[^\[\]\n]*+\]\]")

@@ -12,7 +12,8 @@ MAX_SECTION = 4000
 _PREFERRED_BODY = 1000
 _MAX_HEADING = 120
 
-_PARSER = MarkdownIt("commonmark").disable("inline")
+# Quotes are read as paragraphs: their own rule takes quadratic time on some input.
+_PARSER = MarkdownIt("commonmark").disable(["inline", "blockquote"])
 _LINE_END = re.compile(r"\r\n?")
 _FRONT_MATTER = re.compile(r"\A\s*+---[ \t]*+\n(?:[\w-]++:.*+\n(?:.*+\n)*?)?(?:---|\.\.\.)[ \t]*+(?:\n|\Z)")
 _LABEL = r"[A-Za-z][A-Za-z.&/'-]*+(?:[ ][A-Za-z.&/'-]++){0,2}"
@@ -47,7 +48,8 @@ def cut_sections(path: str, text: str) -> list[str]:
         label = " > ".join((path, *titles))
         blocks = [block for block in part.blocks if not _SCAFFOLDING.fullmatch(block.strip())]
         if not all(_COMMENT.fullmatch(block.strip()) for block in blocks):
-            sections += [f"{label}\n{body}" for body in _bodies(blocks, MAX_SECTION - len(label) - 1)]
+            room = max(MAX_SECTION - len(label) - 1, _PREFERRED_BODY)  # Redaction can lengthen a path.
+            sections += [f"{label}\n{body}" for body in _bodies(blocks, room)]
         elif titles and not part.has_subsections and not re.fullmatch(f"{_LABEL}:?", titles[-1]):
             sections.append(label)  # The heading is itself the note.
     return list(dict.fromkeys(sections))

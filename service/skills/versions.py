@@ -21,6 +21,7 @@ from afterwit.store.skills import StoredSkill
 
 LEARNING = "learning"
 """The actor of whatever no person decided."""
+_MAX_LINES_MATCHED = 3000
 
 
 def blank_skill(agent_id: str, name: str) -> StoredSkill:
@@ -59,11 +60,13 @@ def save_version(
 
 
 def diff(before: str, after: str, before_version: int, after_version: int) -> str:
-    lines = difflib.unified_diff(
-        before.splitlines(),
-        after.splitlines(),
-        f"version {before_version}",
-        f"version {after_version}",
-        lineterm="",
-    )
+    old, new = before.splitlines(), after.splitlines()
+    names = f"version {before_version}", f"version {after_version}"
+    if old == new:
+        return ""
+    if not old or max(len(old), len(new)) <= _MAX_LINES_MATCHED:
+        lines = list(difflib.unified_diff(old, new, *names, lineterm=""))
+    else:  # Matching takes quadratic time or more, so the whole text is shown as replaced.
+        lines = [f"--- {names[0]}", f"+++ {names[1]}", f"@@ -1,{len(old)} +1,{len(new)} @@"]
+        lines += [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
     return "".join(f"{line}\n" for line in lines)

@@ -17,6 +17,7 @@ from afterwit.learning.skill_document import (
     rule_id,
 )
 from afterwit.models import Section
+from afterwit.models.fields import clean_text
 from tests.public_data import public_data
 
 HEAD = '---\nname: refunds\ndescription: Handle refunds.\nmetadata:\n  version: "1"\n---\n'
@@ -247,7 +248,7 @@ SYNTAX = [
     *["# ", "## Steps", "## Notes", "```", "~~~", "<!--", "-->", "<!-- b-0000abcd -->", "<!-- -->", "a | b"],
     *["- " * 30, "> " * 30, "<pre>", "[a]: b"],
 ]
-markdown = st.lists(st.sampled_from(SYNTAX) | st.text(max_size=2), max_size=12).map("".join)
+markdown = st.lists(st.sampled_from(SYNTAX) | st.text(max_size=2).map(clean_text), max_size=12).map("".join)
 contents = markdown.map(lambda text: text.replace("\r", "\n").strip()).filter(bool)
 rule_lists = st.lists(
     st.builds(rule, contents, st.sampled_from(Section)), max_size=6, unique_by=lambda r: r.id

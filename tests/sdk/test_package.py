@@ -34,4 +34,4 @@ def test_every_wire_model_is_exported_by_the_models_package():
         if isinstance(value, type) and value.__module__ == module.__name__ and not name.startswith("_")
     }
 
-    assert defined - set(models.__all__) == {"Request"}  # A base class, which is never sent.
+    assert defined - set(models.__all__) == {"Closed", "Request"}  # Base classes, which are never sent.

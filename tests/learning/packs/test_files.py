@@ -1,10 +1,23 @@
+import json
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterwit.learning.packs.files import NAMES, DamagedPackError, Training, assemble, fast_boot, read
+from afterwit.learning.packs import files
+from afterwit.learning.packs.files import (
+    MANIFEST,
+    NAMES,
+    DamagedPackError,
+    Training,
+    assemble,
+    fast_boot,
+    read,
+)
 from afterwit.learning.packs.router import TERM_BUCKETS, Router
+from tests.fuzzing import damaged
 from tests.learning.packs.support import block, cycle
 
 STRUCTURE, APPLIED = cycle([block(name, "Badges are blue.") for name in "ab"])
@@ -31,6 +44,16 @@ def test_any_changed_character_is_blamed_on_its_file(name, data):
 
     with pytest.raises(DamagedPackError, match=f"^{name}: "):
         read({**PACK.files, name: f"{text[:at]}~{text[at + 1 :]}"})
+
+
+@given(st.sampled_from(NAMES), st.data())
+def test_any_file_is_read_or_refused_even_if_its_checksum_is_right(name, data):
+    text = json.dumps(data.draw(damaged(json.loads(PACK.files[name]))))
+    checksums = PACK.manifest.checksums | {name: files.checksum(text)}
+    manifest = files._named(PACK.manifest.model_copy(update={"checksums": checksums}))
+
+    with suppress(DamagedPackError):
+        assert read({**PACK.files, MANIFEST: manifest.model_dump_json(), name: text}).files[name] == text
 
 
 @pytest.mark.parametrize("name", NAMES)

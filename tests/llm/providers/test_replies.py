@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -7,6 +8,7 @@ from pydantic import BaseModel
 
 from afterwit.llm.providers import BadReplyError, TooLongError
 from afterwit.llm.providers.replies import parse_reply
+from tests.fuzzing import damaged, texts_of
 
 
 class Note(BaseModel):
@@ -71,3 +73,12 @@ def test_anything_but_one_whole_answer_is_refused(text, cause):
 
 def test_an_answer_given_twice_counts_once():
     assert parse_reply(json.dumps({"text": "a"}) * 2, Note) == Note(text="a")
+
+
+@given(
+    texts_of('{"text": "a"}', '{"text": "', '"parts": [', "<think>", "</think>", "```json", ",", "[" * 300)
+    | damaged({"text": "a", "parts": [{"text": "b"}]}).map(json.dumps)
+)
+def test_any_text_gives_a_reply_or_an_error_of_our_own(text):
+    with suppress(BadReplyError, TooLongError):
+        assert isinstance(parse_reply(text, Note), Note)

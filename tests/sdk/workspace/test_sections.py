@@ -94,3 +94,9 @@ def test_no_word_is_lost_and_no_section_is_too_long(shapes):
 
     assert {word for _, words in lines for word in words} <= set(" ".join(sections).split())
     assert all(len(section) <= MAX_SECTION for section in sections)
+
+
+def test_a_label_as_long_as_a_section_still_leaves_room_for_the_text():
+    path = "a" * MAX_SECTION
+
+    assert cut_sections(path, "Likes tea") == [f"{path}\nLikes tea"]

@@ -23,6 +23,7 @@ from afterwit.api.authenticator import Authenticator
 from afterwit.api.gateway import Gateway
 from afterwit.api.nudger import Nudger
 from afterwit.api.oidc import Issuer
+from afterwit.api.protocol import BoundedHead
 from afterwit.api.rate_limit import RateLimit
 from afterwit.api.signing_keys import SigningKeys
 from afterwit.home import KEY_FILE, URL_FILE
@@ -150,6 +151,7 @@ def _api(services: Services, listener: socket.socket) -> Iterator[Future[None]]:
                 mcp_allowed_hosts=settings.mcp_allowed_hosts,
                 tracer_provider=tracer_provider(),
             ),
+            http=BoundedHead,
             log_config=None,
             access_log=False,  # Query strings hold user ids.
             server_header=False,

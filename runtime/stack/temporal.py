@@ -94,6 +94,8 @@ class _Temporal(Server):
             "--sqlite-pragma=journal_mode=WAL",
             "--sqlite-pragma=synchronous=FULL",
             "--dynamic-config-value=matching.enableFairness=true",
+            # A worker with a free slot then takes its workflow's next step itself, without a trip through the queue.
+            "--dynamic-config-value=system.enableActivityEagerExecution=true",
         ]
         return self.serve(argv, cwd=self.folder)
 

@@ -8,6 +8,7 @@ import anyio
 from temporalio import activity
 
 from afterwit.activities.learning import AgentRef
+from afterwit.llm.slots import SLOTS
 from afterwit.service import agents
 from afterwit.service.consulting.attempts import Batch, Result, attempt, probe
 from afterwit.service.consulting.reconciling import plan_reconciliation, reconcile
@@ -16,7 +17,6 @@ from afterwit.service.core import Core
 
 T = TypeVar("T")
 
-SLOTS = 64
 _CALLS_FOR_ONE_AGENT = 4
 _HEARTBEAT_SECONDS = 2
 

@@ -12,6 +12,7 @@ from temporalio.client import Client
 
 from afterwit.api.metrics import Metrics
 from afterwit.api.nudger import Nudger
+from afterwit.llm.slots import SLOTS
 from afterwit.models import (
     AskIn,
     AskOut,
@@ -37,7 +38,6 @@ T = TypeVar("T")
 
 _THREADS = 8
 _LOCAL_RECALL_THREADS = 3
-_ASKS_AT_ONCE = 32
 
 
 class Gateway:
@@ -46,7 +46,7 @@ class Gateway:
         self.nudger = nudger
         self.metrics = Metrics()
         self._temporal: Client | None = None
-        self._asking = anyio.CapacityLimiter(_ASKS_AT_ONCE)
+        self._asking = anyio.CapacityLimiter(SLOTS)
         # Apart, so that a scope being loaded or a slow embedder holds up neither of the other two kinds.
         quick, self._other_threads = (
             ThreadPoolExecutor(_THREADS, "quick"),

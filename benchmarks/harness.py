@@ -1,6 +1,7 @@
 """Starts a fresh service for a benchmark, and waits for it to learn."""
 
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -21,6 +22,8 @@ from afterwit.runtime.settings import Settings, load_settings
 START_SECONDS = 180  # A first start downloads Postgres, Temporal and the embedder.
 STOP_SECONDS = 30
 POLL_SECONDS = 0.1
+AFTERWIT = Path(sys.executable).with_name("afterwit")
+BOOTSTRAP_KEY = secrets.token_urlsafe()
 
 
 @dataclass(frozen=True)
@@ -76,18 +79,29 @@ def wait_for_learning(client: httpx.Client, agent_id: str, seconds: float = 120)
         raise TimeoutError(f"Learning did not catch up in {seconds} s: {runtime}")
 
 
-@contextmanager
-def _serving(home: Path, port: int, settings: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
-    environment = {
+def new_tenant_key(url: str, tenant_id: str) -> str:
+    """For a service whose bootstrap key is `BOOTSTRAP_KEY`."""
+    with strict_client(url, Authorization=f"Bearer {BOOTSTRAP_KEY}", **{"X-Tenant-Id": tenant_id}) as admin:
+        made = admin.post("/v1/admin/api-keys", json={"name": "benchmark", "scopes": ["learn", "review"]})
+    return str(made.json()["key"])
+
+
+def clean_environment() -> dict[str, str]:
+    """This process's, without the developer's own settings and model keys."""
+    return {
         name: value
         for name, value in os.environ.items()
         if name == "AFTERWIT_CACHE" or not name.startswith(("AFTERWIT_", "ANTHROPIC_", "TEMPORAL_"))
     }
+
+
+@contextmanager
+def _serving(home: Path, port: int, settings: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
     log = home / "server.log"
     with log.open("wb") as lines:
         server = subprocess.Popen(
-            [Path(sys.executable).with_name("afterwit"), "serve", "--port", str(port)],
-            env=environment | settings | {"AFTERWIT_HOME": str(home)},
+            [AFTERWIT, "serve", "--port", str(port)],
+            env=clean_environment() | settings | {"AFTERWIT_HOME": str(home)},
             cwd=home,  # Away from the developer's `.env`.
             stdout=subprocess.DEVNULL,
             stderr=lines,
@@ -121,6 +135,24 @@ def wait_until_ready(server: subprocess.Popen[bytes], url: str) -> None:
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
+
+
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """One that a server can listen on, and that no other program is given while that server is down."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+@contextmanager
+def reserved_temporal_ports(home: Path) -> Iterator[None]:
+    """Before a home's first start. On its usual ports, another Temporal could take its place while it is down."""
+    with reserved_port() as port, reserved_port() as ui_port:
+        (home / "temporal").mkdir(parents=True, exist_ok=True)
+        (home / "temporal" / "ports").write_text(f"{port} {ui_port}")
+        yield
 
 
 def _raise_on_error(response: httpx.Response) -> None:

@@ -1,11 +1,12 @@
 """The language model as a tenant uses it: every request counts against that tenant's daily budget."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 from afterwit.llm.providers import Provider, Usage
 from afterwit.llm.questions import Question, Reply
+from afterwit.llm.slots import Slots
 from afterwit.store import usage
 from afterwit.store.database import Database
 
@@ -24,15 +25,18 @@ class LanguageModel:
     daily_budget: int
     """Tokens for each tenant and UTC day; 0 is unlimited."""
     max_tokens: int
+    slots: Slots = field(default_factory=Slots)
 
     def ask(self, tenant_id: str, question: Question[Reply], data: dict[str, Any]) -> Reply:
         meter = _Meter(self, tenant_id, question.purpose)
-        return self.provider.complete(
-            question.prompt(data), question.reply_type, max_tokens=self.max_tokens, meter=meter
-        )
+        with self.slots.one_for(tenant_id):
+            return self.provider.complete(
+                question.prompt(data), question.reply_type, max_tokens=self.max_tokens, meter=meter
+            )
 
     def probe(self, tenant_id: str) -> None:
-        self.provider.probe(_Meter(self, tenant_id, "probe"))
+        with self.slots.one_for(tenant_id):
+            self.provider.probe(_Meter(self, tenant_id, "probe"))
 
 
 class _Meter:

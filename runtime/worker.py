@@ -16,7 +16,7 @@ from temporalio.worker import Worker
 
 from afterwit.activities.backfill import BackfillActivities
 from afterwit.activities.canary import CanaryActivities
-from afterwit.activities.consulting import SLOTS, ConsultingActivities
+from afterwit.activities.consulting import ConsultingActivities
 from afterwit.activities.curation import CurationActivities
 from afterwit.activities.evolution import EvolutionActivities
 from afterwit.activities.learning import LearningActivities
@@ -24,6 +24,7 @@ from afterwit.activities.packs import PackActivities
 from afterwit.activities.reembedding import ReembeddingActivities
 from afterwit.activities.retention import RetentionActivities
 from afterwit.activities.webhooks import WebhookActivities
+from afterwit.llm.slots import SLOTS
 from afterwit.runtime.logs import LoggedSteps, configure_logging
 from afterwit.runtime.services import Services, open_services
 from afterwit.runtime.settings import Settings, load_settings
@@ -31,7 +32,7 @@ from afterwit.runtime.stack import LocalTemporal
 from afterwit.workflows.backfill import as_temporal_schedule
 from afterwit.workflows.errands import relay
 from afterwit.workflows.policies import MODEL_TASK_QUEUE, TASK_QUEUE
-from afterwit.workflows.registry import RUNNER, UPKEEP_SCHEDULE, WORKFLOWS
+from afterwit.workflows.registry import RUNNER, UPKEEP_SCHEDULE, WORKFLOWS, keep_prepared
 
 logger = logging.getLogger("afterwit.worker")
 
@@ -118,17 +119,21 @@ async def _poll(services: Services, stop: asyncio.Event) -> None:
                 interceptors=[LoggedSteps()],
                 activity_executor=threads,
                 max_concurrent_activities=_ACTIVITY_SLOTS,
-                max_cached_workflows=200,
+                max_cached_workflows=500,
                 # How long a workflow's next task waits for a worker that has died.
                 sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
                 graceful_shutdown_timeout=timedelta(seconds=5),
             ),
         ):
-            relaying = asyncio.create_task(relay(services.core, temporal))
+            chores = [
+                asyncio.create_task(each)
+                for each in (relay(services.core, temporal), keep_prepared(temporal))
+            ]
             try:
                 await stop.wait()
             finally:
-                relaying.cancel()
+                for chore in chores:
+                    chore.cancel()
 
 
 if __name__ == "__main__":  # As the child of `afterwit serve`, which pipes in the arguments.

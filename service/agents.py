@@ -101,14 +101,16 @@ def take_stock(core: Core, tenant_id: str, agent_id: str) -> Stock:
         pending = episodes.pending_by_lane(tx, agent_id, at_most=_COUNTED_AT_MOST)
         agents.note_cycle(tx, agent_id)
         agent = agents.get(tx, agent_id)
-        settings = agent.settings
+        settings, for_model = agent.settings, consultations.any_waiting(tx, agent_id)
+        if agent.waiting_for and not for_model:  # The workflow that noted it may have been lost since.
+            agents.note_waiting(tx, agent_id, None)
         feedback = episodes.count_interactions(
             tx, agent_id, with_feedback=True, at_most=settings.reshape_after_feedback
         )
         return Stock(
             live=pending[Lane.live],
             backfill=pending[Lane.backfill],
-            for_model=consultations.any_waiting(tx, agent_id),
+            for_model=for_model,
             is_pack_due=agent.is_pack_due,
             interactions=episodes.count_interactions(
                 tx, agent_id, with_feedback=False, at_most=settings.connect_after_interactions

@@ -1,5 +1,6 @@
 """What a worker runs, and what it sets up in its Temporal namespace."""
 
+import asyncio
 from contextlib import suppress
 from datetime import timedelta
 
@@ -51,6 +52,7 @@ RUNNER = SandboxedWorkflowRunner(
 )
 UPKEEP_SCHEDULE = "afterwit-upkeep"
 _SWEEP_EVERY = timedelta(minutes=1)
+_LOOK_FOR_LOSS_SECONDS = 10
 
 
 async def prepare_namespace(client: Client) -> None:
@@ -71,3 +73,17 @@ async def prepare_namespace(client: Client) -> None:
         await client.create_schedule(
             UPKEEP_SCHEDULE, Schedule(sweep, ScheduleSpec(intervals=[ScheduleIntervalSpec(_SWEEP_EVERY)]))
         )
+
+
+async def keep_prepared(client: Client) -> None:
+    """Runs in every worker until it is cancelled. A worker's polling does not notice that Temporal came back empty."""
+    upkeep = client.get_schedule_handle(UPKEEP_SCHEDULE)
+    while True:
+        await asyncio.sleep(_LOOK_FOR_LOSS_SECONDS)
+        with suppress(RPCError):  # Temporal is down, or not yet ready.
+            try:
+                await upkeep.describe()
+            except RPCError as error:
+                if error.status == RPCStatusCode.NOT_FOUND:
+                    await prepare_namespace(client)
+                    await upkeep.trigger()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from afterwit.llm.model import BudgetSpentError, LanguageModel
 from afterwit.llm.providers import BadReplyError, ModelUnavailableError
+from afterwit.llm.slots import ShareInUseError
 from afterwit.retrieval.embedder import EmbedderUnavailableError
 from afterwit.service.core import Core
 from afterwit.store import agents, consultations
@@ -47,6 +48,8 @@ def attempt(core: Core, batch: Batch, work: Work) -> Result:
         return Result(dict(work(core, core.model, batch)))
     except BudgetSpentError as error:
         return Result(failure=str(error), is_outage=True)
+    except ShareInUseError as error:
+        return Result(failure=error.reason)
     except ModelUnavailableError as error:
         if batch.after_probe and error.retry_after is None:
             return Result(_count(core, batch, error.reason).counts, error.reason, is_outage=True)

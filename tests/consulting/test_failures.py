@@ -2,10 +2,12 @@
 
 import json
 
+from afterwit.llm.slots import SLOTS
 from tests.api.support import told
 from tests.consulting.support import (
     catch_up,
     chat,
+    deciding,
     edit,
     fail,
     hurry,
@@ -81,6 +83,31 @@ def test_a_hung_call_holds_up_neither_another_agent_nor_learning_without_the_mod
         assert hurry(tenant, tenant.rules) == ["The note must name the version"]
     finally:
         held.release()
+
+
+def test_a_tenant_with_more_hung_calls_than_there_are_slots_holds_up_no_other(server, tenant, model):
+    held = Hang(then=Status(503, retry_after=0))
+    model.reflect = noting_each_task
+    model.reconcile = lambda data: held if "stuck" in str(data) else deciding()(data)
+    # An agent makes four calls at once, each about one user's memories.
+    memories = [
+        {"scope": {"agent_id": f"agent-{agent}", "user_id": user}, "content": content}
+        for agent in range(SLOTS // 4 + 1)
+        for user in "abcd"
+        for content in ("Gets stuck in Ghent", "Gets stuck on Mondays")
+    ]
+    tenant.post("/v1/memories:batch", memories)
+    eventually(lambda: any("share" in (each["waiting_for"] or "") for each in tenant.get("/v1/agents")))
+
+    other = server.new_tenant()
+    with other.http:
+        chat(other, "Lives in Porto")
+        assert other.learn()["memories"] == 1
+
+    assert len(model.shown("reconcile")) <= SLOTS // 2
+    model.reconcile = deciding()
+    held.release()
+    eventually(lambda: all(each["mode"] == "caught_up" for each in tenant.get("/v1/agents")))
 
 
 def test_broken_and_empty_replies_store_nothing_and_the_valid_one_is_applied_once(tenant, model):

@@ -3,11 +3,12 @@ from datetime import timedelta
 
 import pytest
 
+from afterwit.activities.learning import AgentRef
 from afterwit.models import Lane
 from afterwit.workflows.agent_learning import AgentLearning
 from afterwit.workflows.progress import Debounce
 from tests.server import eventually
-from tests.workflows.support import RULE, TASK, USER, seconds_between, summary, until, users_words_in
+from tests.workflows.support import RULE, TASK, USER, Agent, seconds_between, summary, until, users_words_in
 
 NEVER = Debounce(quiet=timedelta(days=1), longest=timedelta(days=1))
 
@@ -183,3 +184,23 @@ async def test_state_survives_continue_as_new(agent):
 
     assert (await agent.workflow.describe()).run_id != first.result_run_id
     assert (state.cycles, state.totals["runs"], state.debounce) == (2, 3, NEVER)
+
+
+@pytest.mark.full
+async def test_a_backlog_on_more_agents_than_there_are_slots_holds_up_no_other_tenant(agent, tenant, server):
+    busy = server.new_tenant()
+    agents = [Agent(agent.services, agent.temporal, AgentRef(busy.id, f"agent-{n}")) for n in range(10)]
+    for each in agents:
+        each.store(600, rule=None)  # Three cycles' worth.
+    workflows = [await each.start() for each in agents]
+    for each in agents:
+        await each.nudge(urgent=True)
+
+    try:
+        tenant.record_failure(TASK, RULE, USER)
+        assert tenant.learn()["learned"] == 1
+        assert sum(each.runtime().pending.live for each in agents) > 0
+    finally:
+        for each, workflow in zip(agents, workflows, strict=True):
+            busy.http.patch(f"/v1/agents/{each.ref.agent_id}/settings", json={"paused": True})
+            await workflow.terminate()

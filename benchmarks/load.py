@@ -7,8 +7,8 @@ would spend about as long on each as the fastest server does.
 import asyncio
 import json
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 
 import httptools
@@ -18,6 +18,9 @@ import uvloop
 
 CLIENTS = 16
 PATIENCE_SECONDS = 300
+
+Send = Callable[[bytes], Awaitable[bytes]]
+"""Gives the body of the reply to an encoded request. A refusal raises `RuntimeError`."""
 
 
 @dataclass(frozen=True)
@@ -36,32 +39,44 @@ def percentile_ms(latencies: list[float], percent: int) -> float:
 
 def post_all(server: httpx.Client, path: str, bodies: Iterable[object], clients: int = 1) -> Timings:
     """Post each body once, to the address and with the key of `server`. Any refusal raises."""
-    requests = [_encoded(server, path, body) for body in bodies]
+    authorization = server.headers.get("Authorization")
+    requests = [encoded(server.base_url, path, body, authorization) for body in bodies]
     return uvloop.run(_send_all(server.base_url, iter(requests), clients))
 
 
-def _encoded(server: httpx.Client, path: str, body: object) -> bytes:
-    content = json.dumps(body)
+def encoded(url: httpx.URL, path: str, body: object, authorization: str | None) -> bytes:
+    """A POST, or with no body a GET."""
+    content = "" if body is None else json.dumps(body)
     head = [
-        f"POST {path} HTTP/1.1",
-        f"Host: {server.base_url.netloc.decode()}",
+        f"{'POST' if content else 'GET'} {path} HTTP/1.1",
+        f"Host: {url.netloc.decode()}",
         "Content-Type: application/json",
         f"Content-Length: {len(content)}",
-        *(f"Authorization: {key}" for key in server.headers.get_list("Authorization")),
+        *([f"Authorization: {authorization}"] if authorization else []),
     ]
     return "\r\n".join([*head, "", content]).encode()
+
+
+@asynccontextmanager
+async def connection(url: httpx.URL) -> AsyncIterator[Send]:
+    reader, writer = await asyncio.open_connection(url.host, url.port)
+
+    async def send(request: bytes) -> bytes:
+        writer.write(request)
+        return await _Reply().read(reader)
+
+    with closing(writer):
+        yield send
 
 
 async def _send_all(url: httpx.URL, requests: Iterator[bytes], clients: int) -> Timings:
     latencies = []
 
     async def client() -> None:
-        reader, writer = await asyncio.open_connection(url.host, url.port)
-        with closing(writer):
+        async with connection(url) as send:
             for request in requests:
                 sent = time.perf_counter()
-                writer.write(request)
-                await _Reply().read(reader)
+                await send(request)
                 latencies.append(time.perf_counter() - sent)
 
     started = time.perf_counter()
@@ -74,7 +89,7 @@ class _Reply:
         self._body = b""
         self._is_complete = False
 
-    async def read(self, reader: asyncio.StreamReader) -> None:
+    async def read(self, reader: asyncio.StreamReader) -> bytes:
         parser = httptools.HttpResponseParser(self)
         async with asyncio.timeout(PATIENCE_SECONDS):
             while not self._is_complete:
@@ -83,6 +98,7 @@ class _Reply:
                 parser.feed_data(data)
         if parser.get_status_code() >= 300:
             raise RuntimeError(f"A request gave {parser.get_status_code()}: {self._body!r}")
+        return self._body
 
     def on_body(self, body: bytes) -> None:
         self._body += body

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
 from afterwit.errors import describe_problems
-from afterwit.learning.packs.files import BuiltPack, fast_boot
+from afterwit.learning.packs.files import BuiltPack, decode, fast_boot
 from afterwit.models import BlockRecord, LabelEvent, LabelSource, WorkspaceRecord, WorkspaceSnapshot
 from afterwit.retrieval.embedder import Embedder, RememberingEmbedder
 from afterwit.runtime.importing.entries import BadLine, FileError
@@ -44,7 +44,7 @@ def read_export(lines: Iterable[JsonLine | BadLine]) -> Export:
         if isinstance(record, BlockRecord):
             blocks[record.id] = record
         elif isinstance(record, LabelEvent):
-            events[record.id] = record
+            events[record.id] = _checked(record, line.number)
         else:
             workspace = record.snapshot
     ordered = sorted(events.values(), key=lambda event: event.place)
@@ -54,6 +54,14 @@ def read_export(lines: Iterable[JsonLine | BadLine]) -> Export:
         [event for event in ordered if event.from_operator],
         workspace,
     )
+
+
+def _checked(event: LabelEvent, line: int) -> LabelEvent:
+    try:
+        decode(event.vector or "")
+    except ValueError:
+        raise FileError(f"line {line} has a damaged `vector`") from None
+    return event
 
 
 def build_in_turn(

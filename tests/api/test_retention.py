@@ -122,6 +122,7 @@ def test_an_expired_run_keeps_its_label_in_a_replay_and_later_feedback_expires_i
     assert tenant.episode(episode_id)["learning"]["label_source"] == "scanner"
 
     tenant.feedback(episode_id, 1, comment=WORD)
+    tenant.learn()
     assert after(89) == {}
     assert after(91)["episodes"] == 1
     assert tenant.episode(episode_id)["feedback"]["comment"] is None

@@ -144,7 +144,13 @@ def test_a_slice_has_its_own_labels_and_a_bundle_accumulates_them(exported, offl
     assert bundle["bundle_digest"] in offline_cli.output(*build, "--bundle")
 
 
-@pytest.mark.parametrize("line", ['{"type": "label"', '{"type": "label"}', '{"task": "an episode"}'])
+LABEL = {"type": "label", "id": "a", "at": "2026-01-01T00:00:00Z", "query": "", "skills": [], "reward": 1}
+DAMAGED_VECTOR = json.dumps(LABEL | {"source": "self", "witness": "a", "vector": "?"})
+
+
+@pytest.mark.parametrize(
+    "line", [DAMAGED_VECTOR, '{"type": "label"', '{"type": "label"}', '{"task": "an episode"}']
+)
 def test_a_bad_line_of_an_export_is_named_and_nothing_is_built(offline_cli, tmp_path, line):
     (tmp_path / "events.jsonl").write_text(f"\n{line}\n")
 

@@ -1,6 +1,6 @@
 import json
 
-from tests.api.packs_support import backdate
+from tests.api.packs_support import backdate, configure
 from tests.server import eventually
 
 
@@ -22,6 +22,7 @@ def test_an_empty_user_id_is_refused(cli):
 
 
 def test_purge_takes_out_what_is_too_old(cli, server, tenant):
+    configure(tenant, paused=True)  # A run that is being learned from would wait for the next sweep.
     old = tenant.record("Book a flight")
     backdate(server, tenant, "episodes", "kept_since", 91)
     new = tenant.record("Book a hotel")

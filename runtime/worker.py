@@ -36,7 +36,7 @@ from afterwit.workflows.registry import RUNNER, UPKEEP_SCHEDULE, WORKFLOWS, keep
 
 logger = logging.getLogger("afterwit.worker")
 
-_ACTIVITY_SLOTS = 8
+_ACTIVITY_SLOTS = _WORKFLOW_TASK_SLOTS = 8
 _RETRY_SECONDS = 2
 
 
@@ -119,6 +119,8 @@ async def _poll(services: Services, stop: asyncio.Event) -> None:
                 interceptors=[LoggedSteps()],
                 activity_executor=threads,
                 max_concurrent_activities=_ACTIVITY_SLOTS,
+                # Many replays at once share one interpreter, so all would time out and start over, for ever.
+                max_concurrent_workflow_tasks=_WORKFLOW_TASK_SLOTS,
                 max_cached_workflows=500,
                 # How long a workflow's next task waits for a worker that has died.
                 sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),

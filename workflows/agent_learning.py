@@ -26,6 +26,8 @@ SUMMARY = "Learns from one agent's runs: waits for a lull, then takes live runs 
 # A live run waits for the backfill slice under way, so those are smaller.
 _SLICES = {Lane.live: 250, Lane.backfill: 100}
 _FIRST_BACK_OFF = timedelta(seconds=10)
+LONG_HISTORY = 1024
+"""Events. A new worker replays each agent's history, and has ten seconds for as many as it takes on at once."""
 
 
 @workflow.defn
@@ -33,16 +35,22 @@ class AgentLearning:
     @workflow.init
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
+        self._is_ending = False
 
     @workflow.run
     async def run(self, progress: Progress) -> None:
-        model = ModelTrack(progress.agent, progress.model, _history_is_long, on_learned=self._look_again)
-        await asyncio.gather(self._run_cycles(), model.run())
+        await asyncio.gather(self._run_cycles(), self._run_model_track())
         await workflow.wait_condition(workflow.all_handlers_finished)
         workflow.continue_as_new(progress)
 
+    async def _run_model_track(self) -> None:
+        """It ends first when history is long, so that cycles never wait for a call that hangs."""
+        progress = self._progress
+        await ModelTrack(progress.agent, progress.model, _history_is_long, on_learned=self._look_again).run()
+        self._is_ending = True
+
     async def _run_cycles(self) -> None:
-        while not _history_is_long():
+        while not self._is_ending:
             if not self._progress.draining:
                 await self._wait_until_due()
             try:
@@ -94,7 +102,7 @@ class AgentLearning:
     async def _wait_until_due(self) -> None:
         progress = self._progress
         await workflow.wait_condition(
-            lambda: bool(progress.live_due_at or progress.look_again or _history_is_long())
+            lambda: bool(progress.live_due_at or progress.look_again or self._is_ending)
         )
         while progress.live_due_at and not progress.look_again and not self._is_due():
             await self._pause(progress.live_due_at - workflow.now(), "Wait for more runs")
@@ -187,4 +195,5 @@ class AgentLearning:
 
 
 def _history_is_long() -> bool:
-    return workflow.info().is_continue_as_new_suggested()
+    info = workflow.info()
+    return info.get_current_history_length() >= LONG_HISTORY or info.is_continue_as_new_suggested()

@@ -5,7 +5,7 @@ import pytest
 
 from afterwit.activities.learning import AgentRef
 from afterwit.models import Lane
-from afterwit.workflows.agent_learning import AgentLearning
+from afterwit.workflows.agent_learning import LONG_HISTORY, AgentLearning
 from afterwit.workflows.progress import Debounce
 from tests.server import eventually
 from tests.workflows.support import RULE, TASK, USER, Agent, seconds_between, summary, until, users_words_in
@@ -175,7 +175,7 @@ async def test_state_survives_continue_as_new(agent):
     agent.store(2)
     await agent.nudge(urgent=True)
     eventually(lambda: agent.runtime().learned)
-    while (await first.describe()).history_length < 4096:  # Where Temporal suggests it.
+    while (await first.describe()).history_length < LONG_HISTORY:
         await asyncio.gather(*(agent.nudge() for _ in range(50)))
     agent.store(1)
     await agent.nudge(urgent=True)

@@ -11,7 +11,7 @@ from afterwit.models import OpCounts
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings
 from afterwit.service.packs.materializing import Grant, materialize
-from afterwit.workflows.agent_learning import AgentLearning
+from afterwit.workflows.agent_learning import LONG_HISTORY, AgentLearning
 from tests.api.packs_support import (
     AGENT,
     NO_OPS,
@@ -171,7 +171,7 @@ async def test_gates_and_caps_survive_continue_as_new(agent, tenant):
     await agent.workflow.execute_update(AgentLearning.configure, {"split_cap": 0})
     before = (await learn(agent, tenant)).plasticity
 
-    while (await first.describe()).history_length < 4096:  # Where Temporal suggests it.
+    while (await first.describe()).history_length < LONG_HISTORY:
         await asyncio.gather(*(agent.nudge() for _ in range(50)))
     await agent.nudge(urgent=True)
 

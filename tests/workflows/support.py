@@ -17,6 +17,7 @@ from afterwit.workflows.agent_learning import AgentLearning
 from afterwit.workflows.policies import TASK_QUEUE
 from afterwit.workflows.progress import Debounce, Progress
 from afterwit.workflows.registry import UPKEEP_SCHEDULE
+from tests.runtime.stack.support import sql
 
 BRIEF = Debounce(quiet=timedelta(seconds=0.5), longest=timedelta(seconds=10))
 TASK, RULE, USER = "Refund the zebrawood desk", "Quote the marmalade policy in every refund.", "user-quokka"
@@ -104,9 +105,8 @@ class Agent:
         return [await handle.fetch_history() for handle in (self.workflow, *handles)]
 
     def sql(self, statement):
-        with self.services.core.database.across_tenants() as connection:
-            result = connection.exec_driver_sql(statement)
-            return result.scalar() if result.returns_rows else None
+        """As the superuser: the service's own connections may not change the schema."""
+        return sql(self.services.settings.database_url.get_secret_value(), statement)
 
     @contextmanager
     def failing(self, error, when="true"):

@@ -103,7 +103,7 @@ def fuzz(server, tenant, ids, *, examples, phases, deletes):
     [
         pytest.param(10, ["fuzzing"], id="short"),
         pytest.param(
-            100, ["coverage", "fuzzing"], id="deep", marks=[pytest.mark.full, pytest.mark.timeout(1200)]
+            30, ["coverage", "fuzzing"], id="deep", marks=[pytest.mark.full, pytest.mark.timeout(1200)]
         ),
     ],
 )

@@ -61,6 +61,9 @@ class Metrics:
             return
         yield _gauge("backlog", "Work that waits", "queue", vitals.backlog)
         yield _gauge("learning_lag_seconds", "The oldest waiting run's wait", "queue", vitals.lag_seconds)
+        yield GaugeMetricFamily(
+            "afterwit_retention_lag_seconds", "How long the oldest text is overdue", vitals.overdue_seconds
+        )
         yield _gauge("failures", "What needs an operator", "kind", vitals.failures)
         for amount in ("calls", "input_tokens", "output_tokens"):
             spent = {each.purpose: getattr(each, amount) for each in vitals.spent_today}

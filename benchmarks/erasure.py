@@ -87,7 +87,10 @@ def main() -> None:
                 results.append(f"{len(client.get(f'/v1/admin/users/{user}').content):,} bytes")
             with timed(f"Erase {user}") as results:
                 results.append(f"{client.delete(f'/v1/admin/users/{user}').json()['episodes']:,} runs")
-        for what, days in (("Retention with nothing due", 0), ("One sweep with everything due", 91)):
+        for what, days in (
+            ("Retention with nothing due", 0),
+            ("One of a sweep's four rounds, with everything due", 91),
+        ):
             with timed(what) as results:
                 results.append(apply_retention(services.core, datetime.now(UTC) + timedelta(days=days)))
 

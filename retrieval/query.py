@@ -91,6 +91,11 @@ class Query:
         return replace(self, vectors=np.vstack((kind_vector, self.vectors[1:])), words_weight=0.05)
 
 
+def query_vectors(texts: Sequence[str], embedder: Embedder) -> list[Vector]:
+    """The `Query.vector` of each, for one call to the embedder."""
+    return list(embedder.embed([text[:_CHARACTERS_EMBEDDED] for text in texts])) if texts else []
+
+
 def _focuses(text: str) -> list[str]:
     """The last two questions or, failing that, the last two sentences."""
     sentences = [each.strip() for each in _SENTENCE.findall(text[-4000:]) if len(each.strip()) > 10]

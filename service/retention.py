@@ -12,7 +12,7 @@ from afterwit.learning.topics import keywords
 from afterwit.learning.words import stem, terms
 from afterwit.models.admin import Purged
 from afterwit.retrieval.embedder import EmbedderUnavailableError
-from afterwit.retrieval.query import Query
+from afterwit.retrieval.query import query_vectors
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.cycle.filing import relocate_topic
@@ -21,9 +21,8 @@ from afterwit.store import agents, audit, episodes, retention, scopes, topics
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.records import Consultation
-from afterwit.store.retention import Aging, DueRecall
+from afterwit.store.retention import Aging
 from afterwit.store.scopes import ScopeKey
-from afterwit.store.types import Vector
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +53,7 @@ def apply_retention(core: Core, now: datetime, tenant_id: str | None = None) -> 
     run_days, log_days = core.policy.episode_retention_days, core.policy.audit_retention_days
     every = (
         _Rule("episodes", retention.RUNS, run_days, 200, _expire_runs),
-        _Rule("recalls", retention.RECALLS, run_days, 100, _expire_recalls),
+        _Rule("recalls", retention.RECALLS, run_days, 200, _expire_recalls),
         _Rule("audit_entries", retention.AUDIT, log_days, 2000),
         _Rule("deliveries", retention.DELIVERIES, log_days, 2000),
     )
@@ -63,7 +62,7 @@ def apply_retention(core: Core, now: datetime, tenant_id: str | None = None) -> 
     while rules and time.monotonic() < deadline:
         rule = rules.pop(0)
         try:
-            expired = _expire_batch(core, rule, now - timedelta(days=rule.days), tenant_id)
+            expired = _expire_batch(core, rule, now - timedelta(days=rule.days), tenant_id, deadline)
         except EmbedderUnavailableError:
             logger.warning("Old recalls keep their queries until the embedder answers again")
             continue
@@ -73,7 +72,9 @@ def apply_retention(core: Core, now: datetime, tenant_id: str | None = None) -> 
     return Purged(**counts, has_more=bool(rules))
 
 
-def _expire_batch(core: Core, rule: _Rule, before: datetime, only: str | None) -> Counter[str]:
+def _expire_batch(
+    core: Core, rule: _Rule, before: datetime, only: str | None, deadline: float
+) -> Counter[str]:
     with core.database.across_tenants() as connection:
         due = retention.oldest(connection, rule.aging, before, rule.batch, only)
     counts: Counter[str] = Counter()
@@ -85,6 +86,8 @@ def _expire_batch(core: Core, rule: _Rule, before: datetime, only: str | None) -
             elif locked:
                 retention.remove(tx, rule.aging, locked)
             counts += Counter({rule.name: len(locked)})
+        if time.monotonic() > deadline:
+            break
     return counts
 
 
@@ -136,19 +139,9 @@ def _expire_recalls(core: Core, tx: Tx, ids: Sequence[str]) -> Counter[str]:
         agent_id: retention.label_time(tx, agent_id, newer=WINDOW)
         for agent_id in {each.agent_id for each in kept}
     }
-    vectors: dict[str, Vector | None] = {}
-    for each in kept:
-        if each.labelled_at and (edge := too_old[each.agent_id]) and each.labelled_at <= edge:
-            vectors[each.id] = None
-        elif each.query:
-            vectors[each.id] = _vector(core, each)
-    retention.put_vectors(tx, vectors, core.embedder.model)
+    outlived = {each.id for each in kept if (edge := too_old[each.agent_id]) and each.at <= edge}
+    queries = {each.id: each.query for each in kept if each.id not in outlived and each.query.strip()}
+    vectors = dict(zip(queries, query_vectors(list(queries.values()), core.embedder), strict=True))
+    retention.put_vectors(tx, dict.fromkeys(outlived) | vectors, core.embedder.model)
     retention.remove_queries(tx, [each.id for each in kept])
     return Counter()
-
-
-def _vector(core: Core, recall: DueRecall) -> Vector | None:
-    query = Query.of(recall.query, core.embedder)
-    if query.is_degraded:
-        raise EmbedderUnavailableError("the embedding server failed")
-    return query.vector

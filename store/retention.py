@@ -8,7 +8,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, Select, bindparam, delete, select, true, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    delete,
+    func,
+    select,
+    true,
+    update,
+)
 
 from afterwit.models.admin import DeliveryStatus
 from afterwit.store.database import Tx
@@ -35,7 +46,8 @@ class DueRecall(NamedTuple):
     id: str
     agent_id: str
     query: str
-    labelled_at: datetime | None
+    at: datetime
+    """Of its label or, with none, of its arrival."""
     has_run: bool
 
 
@@ -79,7 +91,9 @@ def due_recalls(tx: Tx, ids: Collection[str]) -> list[DueRecall]:
     # A run claims its recall only once it is learned from.
     quoted = select(episodes.c.recall_id).where(tx.owns(episodes), PENDING, episodes.c.recall_id.in_(ids))
     waited_for = set(tx.connection.scalars(quoted))
-    query = select(row.id, row.agent_id, row.query, row.labelled_at, row.episode_id)
+    query = select(
+        row.id, row.agent_id, row.query, func.coalesce(row.labelled_at, row.created_at), row.episode_id
+    )
     return [
         DueRecall(*each[:-1], has_run=bool(each.episode_id) or each.id in waited_for)
         for each in tx.connection.execute(query.where(tx.owns(recalls), row.id.in_(ids)))

@@ -16,6 +16,7 @@ from afterwit.store.tables import (
     episodes,
     errands,
     memories,
+    recalls,
     usage,
 )
 
@@ -26,11 +27,13 @@ RECENTLY = timedelta(minutes=15)
 class Vitals:
     backlog: dict[str, int]
     lag_seconds: dict[str, float]
+    overdue_seconds: float
+    """How long ago retention should have taken the oldest text."""
     failures: dict[str, int]
     spent_today: list[DailyUsage]
 
 
-def read(connection: Connection) -> Vitals:
+def read(connection: Connection, retention_days: int) -> Vitals:
     def count(table: FromClause, *where: ColumnExpressionArgument[bool]) -> int:
         return connection.execute(select(func.count()).select_from(table).where(*where)).scalar_one()
 
@@ -51,6 +54,7 @@ def read(connection: Connection) -> Vitals:
             "errands": count(errands),
         },
         lag_seconds={name: float(seconds) for name, (_, seconds) in queues.items()},
+        overdue_seconds=_overdue_seconds(connection, retention_days) if retention_days else 0,
         failures={
             "runs_set_aside": count(episodes, episodes.c.stage == Stage.set_aside)
             + count(episodes, SET_ASIDE_BY_MODEL),
@@ -60,6 +64,12 @@ def read(connection: Connection) -> Vitals:
         },
         spent_today=_spent_today(connection),
     )
+
+
+def _overdue_seconds(connection: Connection, retention_days: int) -> float:
+    oldest = (select(func.min(table.c.kept_since)).scalar_subquery() for table in (episodes, recalls))
+    overdue = extract("epoch", func.now() - func.least(*oldest) - timedelta(days=retention_days))
+    return float(connection.execute(select(func.greatest(overdue, 0))).scalar_one())
 
 
 def _spent_today(connection: Connection) -> list[DailyUsage]:

@@ -1,6 +1,7 @@
 """The scheduled sweep: it finds work that a lost nudge left or that is due, restores schedules and applies retention."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
 
 from temporalio import workflow
@@ -14,6 +15,9 @@ from afterwit.workflows.agent_learning import SUMMARY, AgentLearning
 from afterwit.workflows.policies import QUICK, priority, search_attributes
 from afterwit.workflows.progress import Progress
 from afterwit.workflows.reembed import reembed_if_due
+
+# Each takes up to ten seconds, and a sweep that lasts over a minute puts off the next.
+RETENTION_ROUNDS = 4
 
 
 @workflow.defn
@@ -34,10 +38,20 @@ class Upkeep:
         tidied = await workflow.execute_activity_method(
             LearningActivities.tidy_traces, summary="Settle quiet traces; purge old ones", **QUICK
         )
+        expired = await expire_old()
+        return {"agents_nudged": len(agents), "agents_to_curate": due, **restored, **tidied, **expired}
+
+
+async def expire_old() -> Counts:
+    total: Counter[str] = Counter()
+    for _ in range(RETENTION_ROUNDS):
         expired = await workflow.execute_activity_method(
             RetentionActivities.apply_retention, summary="Take out what is too old to keep", **QUICK
         )
-        return {"agents_nudged": len(agents), "agents_to_curate": due, **restored, **tidied, **expired}
+        if not expired:
+            break
+        total.update(expired)
+    return dict(total)
 
 
 async def nudge(agent: AgentRef, *, urgent: bool = False) -> None:

@@ -38,6 +38,7 @@ def test_a_run_that_waits_shows_as_backlog_and_lag(server, tenant):
 
     assert total(server, "afterwit_backlog", queue="live") >= 1
     assert total(server, "afterwit_postgres_up") == 1
+    assert samples(server, "afterwit_retention_lag_seconds")
     assert tenant.id not in httpx.get(f"{server.url}/metrics").text
 
 

@@ -1,6 +1,7 @@
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 
@@ -92,6 +93,22 @@ def test_only_the_labels_that_a_router_still_learns_from_keep_a_vector(services,
     with services.core.database.autocommit(tenant.id) as tx:
         labels = recalls.newest_labelled(tx, "default", 3)
     assert [(each.query, bool(each.vector)) for each in labels] == [("", True), ("", True), ("", False)]
+
+
+def test_old_queries_are_embedded_together_and_one_with_no_label_is_outlived_too(
+    services, tenant, after, monkeypatch
+):
+    monkeypatch.setattr(retention, "WINDOW", 2)
+    run(tenant, TASK)
+    for query in CHARGES[:3]:
+        run(tenant, query, outcome="success")
+    tenant.learn()
+    embedder = Mock(wraps=services.core.embedder, model=services.core.embedder.model)
+
+    assert after(91, embedder=embedder)["recalls"] == 4
+
+    [call] = embedder.embed.call_args_list
+    assert sorted(call.args[0]) == sorted(CHARGES[1:3])
 
 
 def test_a_run_that_expires_unlearned_says_so_and_its_outcome_still_counts(server, tenant, after):

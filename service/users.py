@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from afterwit.models import OpCounts
 from afterwit.models.admin import Erasure
-from afterwit.service.access import Caller
+from afterwit.service.access import Caller, revoke_keys_of
 from afterwit.service.core import Core
 from afterwit.service.cycle.filing import relocate_topic
 from afterwit.service.cycle.publishing import publish_lessons
@@ -24,16 +24,22 @@ _EPISODES_AT_ONCE = 10_000
 
 
 def export_user(core: Core, caller: Caller, user_id: str) -> Iterator[str]:
-    """JSON Lines of `{table, row}`, for every agent of the tenant."""
+    """JSON Lines of `{table, row}`, for every agent of the tenant. It is audited before the first is asked for."""
     with core.database.autocommit(caller.tenant_id) as tx:
         audit.note(tx, caller.actor, "user.exported", caller.tenant_id)
-    with core.database.transaction(caller.tenant_id) as tx:
+    return _lines(core, caller.tenant_id, user_id)
+
+
+def _lines(core: Core, tenant_id: str, user_id: str) -> Iterator[str]:
+    with core.database.transaction(tenant_id) as tx:
         for table, rows in users.rows_as_json(tx, user_id):
             yield "".join(f'{{"table": {json.dumps(table)}, "row": {row}}}\n' for row in rows)
 
 
 def erase_user(core: Core, caller: Caller, user_id: str) -> Erasure:
-    """All or nothing. Once it answers, only the retraining of routers is left."""
+    """Once it answers, only the retraining of routers is left."""
+    # Committed first and apart, or the user's keys could go on writing for as long as the rest takes.
+    revoke_keys_of(core, caller, user_id)
     erasure_id, receipt, counts = new_id("era"), secrets.token_hex(16), Counter[str]()
     with core.database.transaction(caller.tenant_id) as tx:
         traces.erase_user(tx, user_id)  # First, or a late span would make a run of theirs again.

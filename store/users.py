@@ -1,14 +1,16 @@
 """Everything that is stored under one user's id, in whichever table."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, Table, Text, cast, delete, func, select, union, update
+from sqlalchemy import Column, ColumnElement, Table, Text, cast, delete, func, select, union, update
 
 from afterwit.models import ChangeStatus
 from afterwit.store.database import Tx
 from afterwit.store.scopes import ScopeKey
 from afterwit.store.tables import (
     agents,
+    api_keys,
     changesets,
     episodes,
     evidence,
@@ -84,14 +86,18 @@ def remove_packs(tx: Tx, agent_id: str) -> None:
 
 
 def rows_as_json(tx: Tx, user_id: str) -> Iterator[tuple[str, Sequence[str]]]:
-    """A few rows at a time, with their table's name. Vectors are left out. It needs a transaction."""
-    for table in metadata.sorted_tables:
-        if "user_id" in table.c:
-            shown = (column for column in table.c if not isinstance(column.type, Embedding))
-            row = select(*shown).where(_of(tx, table, user_id)).subquery()
-            query = select(cast(func.to_jsonb(row.table_valued()), Text)).select_from(row)
-            for rows in tx.connection.scalars(query.execution_options(yield_per=_ROWS_AT_ONCE)).partitions():
-                yield table.name, rows
+    """A few rows at a time, with their table's name. It needs a transaction."""
+    naming = [table.c.user_id for table in metadata.sorted_tables if "user_id" in table.c]
+    for owner in (*naming, api_keys.c.bound_user_id):
+        table = owner.table
+        row = select(*filter(_is_exported, table.c)).where(tx.owns(table), owner == user_id).subquery()
+        query = select(cast(func.to_jsonb(row.table_valued()), Text)).select_from(row)
+        for rows in tx.connection.scalars(query.execution_options(yield_per=_ROWS_AT_ONCE)).partitions():
+            yield table.name, rows
+
+
+def _is_exported(column: Column[Any]) -> bool:
+    return not isinstance(column.type, Embedding) and column is not api_keys.c.secret_hash
 
 
 def _of(tx: Tx, table: Table, user_id: str) -> ColumnElement[bool]:

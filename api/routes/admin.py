@@ -6,7 +6,7 @@ from fastapi.responses import StreamingResponse
 from afterwit.api.dependencies import Admin, GatewayDep, Page
 from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus, Erasure, Purged
 from afterwit.models.fields import CallerId, UserId
-from afterwit.service import access, audit, retention, users, webhooks
+from afterwit.service import audit, retention, users, webhooks
 
 router = APIRouter(prefix="/v1", tags=["admin"])
 
@@ -51,13 +51,11 @@ async def purge(caller: Admin, gateway: GatewayDep) -> Purged:
 @router.get("/admin/users/{user_id:path}", response_class=StreamingResponse)
 async def export_user(user_id: UserId, caller: Admin, gateway: GatewayDep) -> StreamingResponse:
     """Export all that is held about a user, for every agent, as JSON Lines of `{table, row}`."""
-    lines = users.export_user(gateway.core, caller, user_id)
+    lines = await gateway.run(users.export_user, caller, user_id)
     return StreamingResponse(lines, media_type="application/x-ndjson")
 
 
 @router.delete("/admin/users/{user_id:path}")
 async def erase_user(user_id: UserId, caller: Admin, gateway: GatewayDep) -> Erasure:
     """Erase a user for every agent, with the rules, topics and packs that rest on their runs."""
-    # First, so that nothing more is written under a key that is bound to the user.
-    await gateway.run(access.revoke_keys_of, caller, user_id)
     return await gateway.run(users.erase_user, caller, user_id)

@@ -1,9 +1,14 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
+from afterwit.service.access import Caller, hash_secret
+from afterwit.service.users import erase_user
+from afterwit.store import episodes
 from tests.api.mcp_support import call_tool
 from tests.api.support import everything_stored, recalled
 from tests.otlp import Trace, request, send, tools
-from tests.server import Tenant
+from tests.server import Tenant, eventually
 
 KEYS = "/v1/admin/api-keys"
 ANN, BOB = ({"agent": "support", "user": user} for user in ("ann", "bob"))
@@ -182,10 +187,23 @@ async def test_mcp_tools_keep_to_the_binding(server, tenant, ann):
     assert "no skill" in await use("skill_view", name="quotes")
 
 
-def test_erasing_a_user_revokes_the_keys_bound_to_them(server, tenant, bind):
+def test_an_erasure_revokes_the_users_keys_before_it_waits_for_their_runs(server, services, tenant, bind):
     erased, kept = bind(user_id="zebedee"), bind(user_id="bob")
+    episode_id = erased.record("Say hello")
 
-    tenant.http.delete("/v1/admin/users/zebedee").raise_for_status()
+    with ThreadPoolExecutor(1) as thread, services.core.database.transaction(tenant.id) as tx:
+        episodes.lock(tx, [episode_id])
+        erasure = thread.submit(erase_user, services.core, Caller(tenant.id, "test"), "zebedee")
+        eventually(lambda: erased.http.get("/v1/memories").status_code == 401)
 
-    assert (erased.http.get("/v1/memories").status_code, kept.memories()) == (401, [])
+    assert (erasure.result().episodes, kept.memories()) == (1, [])
     assert "zebedee" not in everything_stored(server, tenant)
+
+
+def test_a_users_export_lists_their_keys_without_the_hashes(tenant, ann, bind):
+    bind(user_id="bob")
+
+    line = tenant.get("/v1/admin/users/ann")
+
+    assert (line["table"], line["row"]["bound_agent_id"]) == ("api_keys", "support")
+    assert hash_secret(ann.key) not in str(line)

@@ -65,7 +65,7 @@ async def test_nothing_of_an_erased_user_is_left_in_the_database_a_log_or_a_hist
     tainted = tenant.runtime()["active_pack"]
     assert tainted in everything_stored(server, tenant)
     assert {line["table"] for line in exported(tenant, user) if word in str(line)} == {
-        *("episodes", "examples", "findings", "held_memories", "memories", "recalls", "spans")
+        *("api_keys", "episodes", "examples", "findings", "held_memories", "memories", "recalls", "spans")
     }
     assert has(database_dump(server), word)
     tenant.record_failure(task, f"Lockers must be called {word}", user, "other")

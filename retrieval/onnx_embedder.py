@@ -28,16 +28,16 @@ _LETTER = regex.compile(r"\p{L}")
 
 
 class OnnxEmbedder:
-    def __init__(self, cache: Path, source: str, file: str) -> None:
+    def __init__(self, cache: Path, source: str, file: str, *, may_download: bool = True) -> None:
         """`source` is a folder, or a Hugging Face repository, which is downloaded once."""
         from tokenizers import Tokenizer, Truncation
 
         self.model = f"{source}/{file}"
-        tokenizer = Tokenizer.from_file(_fetch(cache, source, "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(_fetch(cache, source, "tokenizer.json", may_download))
         tokenizer.padding = None
         tokenizer.truncation = Truncation(_MAX_TOKENS)
         self._tokenizer = tokenizer.compile()
-        self._path = _fetch(cache, source, file)
+        self._path = _fetch(cache, source, file, may_download)
         self._session = self._lone_session = _open(self._path, threads=1)
         self._running, self._crowded_until = threading.Lock(), 0.0
         self._inputs = [tensor.name for tensor in self._session.get_inputs()]
@@ -108,11 +108,13 @@ def _open(path: str, threads: int) -> Any:
     return onnxruntime.InferenceSession(path, options)
 
 
-def _fetch(cache: Path, source: str, file: str) -> str:
+def _fetch(cache: Path, source: str, file: str, may_download: bool) -> str:
     if Path(source).is_dir():
         return str(Path(source, file))
     folder = cache / "models" / source
     if not (folder / file).exists():
+        if not may_download:
+            raise FileNotFoundError(f"{folder / file} is missing.")
         from huggingface_hub import hf_hub_download
 
         logger.info("Downloading %s of %s (first start only)", file, source)

@@ -10,7 +10,7 @@ _DEFAULT_MODEL, _DEFAULT_FILE = "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized
 _PATIENT_SECONDS = 20.0
 
 
-def load_embedder(settings: Settings) -> Embedder:
+def load_embedder(settings: Settings, *, may_download: bool = True) -> Embedder:
     if remote := _remote(settings, _PATIENT_SECONDS):
         return remote
     if settings.embeddings_model == "none":
@@ -18,7 +18,7 @@ def load_embedder(settings: Settings) -> Embedder:
     model = settings.embeddings_model or _DEFAULT_MODEL
     file = settings.embeddings_file or (_DEFAULT_FILE if model == _DEFAULT_MODEL else "onnx/model.onnx")
     try:
-        return OnnxEmbedder(settings.cache, model, file)
+        return OnnxEmbedder(settings.cache, model, file, may_download=may_download)
     except Exception as error:
         raise StartupError(
             f"The embedding model {model} ({file}) could not be loaded into {settings.cache}; "

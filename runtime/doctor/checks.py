@@ -5,7 +5,6 @@ import os
 import shutil
 from contextlib import closing, suppress
 from functools import partial
-from pathlib import Path
 
 from afterwit.api.signing_keys import SigningKeys
 from afterwit.llm.providers import ModelError, Usage
@@ -38,25 +37,17 @@ def examine() -> list[Finding]:
 
 
 def _embedder(settings: Settings) -> str:
-    model = settings.embeddings_model or ""
-    if model == "none":
+    if settings.embeddings_model == "none":
         raise NotInUseError("None is set, so recall goes by words alone.")
-    # Loading a model that is absent would download it.
-    if not (settings.embeddings_url or Path(settings.cache, "models", model).is_dir() or _is_folder(model)):
-        raise CheckFailedError(
-            f"The model is not in {settings.cache}.",
-            "The first `afterwit serve` downloads it from Hugging Face. Check AFTERWIT_CACHE.",
-        )
     try:
-        embedder = load_embedder(settings)
+        embedder = load_embedder(settings, may_download=False)
         [vector] = embedder.embed(["Is this thing on?"])
-    except (StartupError, EmbedderUnavailableError) as error:
+    except StartupError as error:
+        advice = "Check AFTERWIT_CACHE and AFTERWIT_EMBEDDINGS_*; `afterwit serve` downloads what is missing."
+        raise CheckFailedError(str(error), advice) from None
+    except EmbedderUnavailableError as error:
         raise CheckFailedError(str(error), "Check the AFTERWIT_EMBEDDINGS_* settings.") from None
     return f"{embedder.model} gives {len(vector)} dimensions."
-
-
-def _is_folder(name: str) -> bool:
-    return bool(name) and Path(name).is_dir()
 
 
 class _Unmetered:

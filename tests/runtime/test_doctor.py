@@ -1,5 +1,6 @@
 import json
 import socket
+from unittest.mock import Mock
 
 import pytest
 
@@ -64,6 +65,17 @@ def test_before_a_first_start_it_says_what_to_run_and_makes_nothing(tmp_path):
     assert failed >= {"Postgres", "Temporal", "embedder"}
     assert result.stdout.count("`afterwit serve`") == 3
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("model", ["", "other/model"])
+def test_a_model_that_is_missing_or_half_fetched_is_not_downloaded(doctor, tmp_path, monkeypatch, model):
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download := Mock())
+    (tmp_path / "cache/models/other/model").mkdir(parents=True)
+
+    findings = doctor(AFTERWIT_CACHE=tmp_path / "cache", AFTERWIT_EMBEDDINGS_MODEL=model)
+
+    assert "tokenizer.json is missing" in failure(findings["embedder"])
+    download.assert_not_called()
 
 
 def test_a_bad_setting_is_named(doctor):

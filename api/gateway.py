@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from contextvars import copy_context
 from functools import partial
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -74,9 +75,9 @@ class Gateway:
     async def run(self, operation: Callable[Concatenate[Core, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Operations block on Postgres and the embedder, so each takes one trip to a thread."""
         threads = self._threads.get(operation, self._other_threads)
-        return await asyncio.get_running_loop().run_in_executor(
-            threads, partial(operation, self.core, *args, **kwargs)
-        )
+        call = partial(operation, self.core, *args, **kwargs)
+        # The context has the request's id, for whatever the operation logs.
+        return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, call)
 
     @asynccontextmanager
     async def temporal(self) -> AsyncIterator[Client]:

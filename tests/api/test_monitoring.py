@@ -1,7 +1,9 @@
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from structlog.contextvars import bound_contextvars, get_contextvars
 
+from afterwit.api.gateway import Gateway
 from tests.server import eventually
 
 
@@ -53,6 +55,13 @@ def test_a_request_is_logged_by_its_id_and_route_without_the_users_id(server, te
         404,
     )
     assert "wombat" not in server.log.read_text()
+
+
+async def test_an_operations_thread_knows_the_request_id(services):
+    with bound_contextvars(request_id="trace-7"):
+        known = await Gateway(services.core, nudger=None).run(lambda core: get_contextvars())
+
+    assert known["request_id"] == "trace-7"
 
 
 def test_a_step_of_learning_is_logged_with_its_workflow(server, tenant):

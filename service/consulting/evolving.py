@@ -13,6 +13,7 @@ from afterwit.learning.excerpt import clip
 from afterwit.learning.reflection import fell_short, result_of
 from afterwit.learning.run import error_of
 from afterwit.learning.skill_document import rule_id
+from afterwit.learning.textless import textless_run
 from afterwit.llm.model import BudgetSpentError, LanguageModel
 from afterwit.llm.providers import BadReplyError, ModelUnavailableError
 from afterwit.llm.questions import EVOLVE, SCORE, Revision
@@ -130,7 +131,9 @@ def _obstacle(tx: Tx, skill: StoredSkill) -> str | None:
 
 def _gather(tx: Tx, skill: StoredSkill) -> _Case | None:
     harmed = curation.newest_labelled(tx, skill.agent_id, skill.id, _RUNS_READ)
-    runs = [run for episode_id in harmed if (run := episodes.get(tx, episode_id))]
+    stored = (episodes.get(tx, episode_id) for episode_id in harmed)
+    # Shown only outcomes, a model would have to invent what went wrong.
+    runs = [each for each in stored if each and each.run != textless_run(each.run)]
     failed = [run for run in runs if fell_short(run.reward)][: 2 * _RUNS_OF_A_KIND]
     if len(failed) < 2:
         return None

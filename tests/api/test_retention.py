@@ -1,3 +1,4 @@
+import json
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -143,6 +144,23 @@ def test_an_expired_run_keeps_its_label_in_a_replay_and_later_feedback_expires_i
     assert after(89) == {}
     assert after(91)["episodes"] == 1
     assert tenant.episode(episode_id)["feedback"]["comment"] is None
+
+
+def test_expired_runs_keep_their_lessons_in_a_replay_and_can_be_exported_and_corrected(tenant, after):
+    correction = "Always attach the receipt to a refund"
+    episode_id, _ = (tenant.record_failure(TASK, RULE, user) for user in ("ines", "omar"))
+    tenant.learn()
+    after(91)
+
+    tenant.post("/v1/agents/default/replay", {})
+    tenant.feedback(episode_id, 0, correction=correction)
+    tenant.learn()
+
+    assert tenant.rules() == [RULE]
+    assert RULE in told(tenant, TASK, user="zed")
+    assert correction in told(tenant, TASK, user="ines")
+    exported = map(json.loads, tenant.http.get("/v1/agents/default/export").iter_lines())
+    assert [(each["task"], each["reward"]) for each in exported] == [(None, 0), (None, 0)]
 
 
 def test_a_run_ages_from_its_arrival_and_one_in_use_waits_for_the_next_sweep(server, services, tenant, after):

@@ -1,8 +1,10 @@
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from sqlalchemy import func, select, update
 
+from afterwit.service.retention import apply_retention
 from afterwit.store.tables import audit, errands
 from tests.consulting.support import edit, fail, reflection
 from tests.scripted_model import Status
@@ -81,6 +83,14 @@ def test_nothing_is_submitted_unless_it_beats_a_baseline_that_was_scored(tenant,
     assert outcomes[:3] == ["baseline_not_scored", "baseline_not_scored", "none_better"]
     assert len(outcomes) == 4
     assert [each["source"] for each in tenant.get("/v1/changesets", status="")] == ["api"]
+
+
+def test_runs_whose_text_has_expired_are_not_shown_to_the_model(tenant, services, model, evolve):
+    failing(tenant)
+    tenant.learn()
+    apply_retention(services.core, datetime.now(UTC) + timedelta(days=91), tenant.id)
+
+    assert (evolve(), model.shown("evolve")) == (["too_few_failures"], [])
 
 
 def test_an_evolution_waits_out_an_outage(tenant, services, model, skill):

@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 UNLEARNED = "Its text expired before it was learned from."
 _SECONDS = 10
+# Far more than a batch of text, or among many tenants each transaction would get only a row or two.
+_LOOKED_AT = 2000
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class _Rule:
     aging: Aging
     days: int
     batch: int
+    """The most rows in one transaction."""
     expire: Callable[[Core, Tx, Sequence[str]], Counter[str]] | None = None
     """Given locked rows. Without one, they are deleted."""
 
@@ -51,11 +54,11 @@ def purge(core: Core, caller: Caller) -> Purged:
 def apply_retention(core: Core, now: datetime, tenant_id: str | None = None) -> Purged:
     """Oldest first, a batch of each kind in turn, for a few seconds at most."""
     run_days, log_days = core.policy.episode_retention_days, core.policy.audit_retention_days
-    every = (
-        _Rule("episodes", retention.RUNS, run_days, 200, _expire_runs),
-        _Rule("recalls", retention.RECALLS, run_days, 200, _expire_recalls),
+    every = (  # The quick ones first, so that a backlog of text cannot use up their time.
         _Rule("audit_entries", retention.AUDIT, log_days, 2000),
         _Rule("deliveries", retention.DELIVERIES, log_days, 2000),
+        _Rule("episodes", retention.RUNS, run_days, 200, _expire_runs),
+        _Rule("recalls", retention.RECALLS, run_days, 200, _expire_recalls),
     )
     rules, counts = [rule for rule in every if rule.days], Counter[str]()
     deadline = time.monotonic() + _SECONDS
@@ -76,11 +79,11 @@ def _expire_batch(
     core: Core, rule: _Rule, before: datetime, only: str | None, deadline: float
 ) -> Counter[str]:
     with core.database.across_tenants() as connection:
-        due = retention.oldest(connection, rule.aging, before, rule.batch, only)
+        due = retention.oldest(connection, rule.aging, before, _LOOKED_AT, only)
     counts: Counter[str] = Counter()
     for tenant_id, ids in due.items():
         with core.database.transaction(tenant_id) as tx:
-            locked = retention.lock(tx, rule.aging, ids, before)
+            locked = retention.lock(tx, rule.aging, ids[: rule.batch], before)
             if locked and rule.expire:
                 counts += rule.expire(core, tx, locked)
             elif locked:

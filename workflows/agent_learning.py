@@ -162,7 +162,7 @@ class AgentLearning:
             return {
                 "id": f"{child.__name__}/{agent.tenant_id}/{agent.agent_id}/{progress.cycles}",
                 "search_attributes": search_attributes(agent),
-                "priority": priority(agent, lane),
+                "priority": priority(agent, lane, is_under_way=bool(runs) and child is not HarvestLabels),
                 "static_summary": f"Cycle {progress.cycles}, {child.__name__}: {runs} {lane} run{'s' * (runs != 1)}",
             }
 

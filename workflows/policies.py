@@ -50,6 +50,9 @@ def search_attributes(agent: AgentRef) -> TypedSearchAttributes:
     )
 
 
-def priority(agent: AgentRef, lane: Lane = Lane.live) -> Priority:
-    """Live work goes first, and within a lane tenants take turns."""
-    return Priority(priority_key=2 if lane is Lane.live else 4, fairness_key=agent.tenant_id)
+def priority(agent: AgentRef, lane: Lane = Lane.live, *, is_under_way: bool = False) -> Priority:
+    """Live work goes first, then a cycle that is under way, and otherwise tenants take turns.
+
+    Were all cycles to advance together, each would take as long as all, and leave the runs that came meanwhile.
+    """
+    return Priority(priority_key=(2 if lane is Lane.live else 4) - is_under_way, fairness_key=agent.tenant_id)

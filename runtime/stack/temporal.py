@@ -44,6 +44,7 @@ class _Temporal(Server):
         super().__init__(home, programs)
         self.environment["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
         self.environment["GOTRACEBACK"] = "none"  # So that the log of a crash ends with its reason.
+        self.environment["GOGC"] = "200"  # Trades some 40 MB for fewer collections.
         self._ports_file = self.folder / "ports"
 
     def ports(self) -> list[int]:
@@ -92,7 +93,8 @@ class _Temporal(Server):
             f"--ui-port={ui_port}",
             f"--db-filename={DATABASE_FILE}",
             "--sqlite-pragma=journal_mode=WAL",
-            "--sqlite-pragma=synchronous=FULL",
+            # A power cut can then lose its last moments, but not damage it. The sweep finds that work again.
+            "--sqlite-pragma=synchronous=NORMAL",
             "--dynamic-config-value=matching.enableFairness=true",
             # A worker with a free slot then takes its workflow's next step itself, without a trip through the queue.
             "--dynamic-config-value=system.enableActivityEagerExecution=true",

@@ -46,8 +46,8 @@ class Settings(BaseSettings):
     """Connections to Postgres for each process."""
     temporal_address: str | None = Field(default=None, validation_alias="TEMPORAL_ADDRESS")
     """An existing Temporal; its other `TEMPORAL_*` variables apply too. Unset, a local one is run."""
-    bootstrap_admin_key: SecretStr | None = Field(default=None, min_length=8)
-    """A key with every scope in the tenant named by `X-Tenant-Id`, for making the first keys."""
+    bootstrap_admin_key: SecretStr | None = None
+    """A key of 32 or more characters, with every scope in the tenant named by `X-Tenant-Id`. It makes the first keys."""
     oidc_issuer: str | None = None
     """Accept tokens from this OpenID Connect issuer, as well as keys."""
     oidc_audience: str | None = None
@@ -138,6 +138,13 @@ class Settings(BaseSettings):
         if not isinstance(hosts, str):
             return hosts
         return json.loads(hosts) if '"' in hosts else hosts.replace(",", " ").split()
+
+    @field_validator("bootstrap_admin_key")
+    @classmethod
+    def _too_long_to_guess(cls, key: SecretStr | None) -> SecretStr | None:
+        if key is not None and len(key) < 32:
+            raise ValueError("must have at least 32 characters; make one with `openssl rand -hex 24`")
+        return key
 
     @field_validator("oidc_audience", "oidc_jwks_url")
     @classmethod

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import httpx
 
-BOOTSTRAP_KEY = "bootstrap-key-for-tests"
+BOOTSTRAP_KEY = "the-bootstrap-key-that-tests-use"
 
 
 def eventually(check, timeout=120):

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from afterwit.llm.slots import SLOTS
 from tests.api.support import told
 from tests.consulting.support import (
@@ -85,6 +87,7 @@ def test_a_hung_call_holds_up_neither_another_agent_nor_learning_without_the_mod
         held.release()
 
 
+@pytest.mark.full
 def test_a_tenant_with_more_hung_calls_than_there_are_slots_holds_up_no_other(server, tenant, model):
     held = Hang(then=Status(503, retry_after=0))
     model.reflect = noting_each_task

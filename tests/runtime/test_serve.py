@@ -52,7 +52,10 @@ def workflow_runs(home):
 
 @pytest.mark.parametrize(
     "ending",
-    [signal.SIGINT, signal.SIGKILL, pytest.param(signal.SIGTERM, marks=pytest.mark.full)],
+    [
+        signal.SIGINT,
+        *(pytest.param(each, marks=pytest.mark.full) for each in (signal.SIGKILL, signal.SIGTERM)),
+    ],
     ids=lambda each: each.name,
 )
 def test_it_leaves_no_process_and_starts_again_offline_with_its_key_data_and_histories(home, ending):

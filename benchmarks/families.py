@@ -45,7 +45,8 @@ class Kind(Data, frozen=True):
     name: str
     training: list[str] = Field(min_length=6, max_length=6)
     unseen: list[str] = Field(min_length=4, max_length=4)
-    reply: str
+    reply: str = ""
+    """What a scripted agent answers."""
     rules: list[Rule] = Field(min_length=3, max_length=3)
     passing: list[str] = []
     """Other checks, which every run passes. Some checkers list them too."""

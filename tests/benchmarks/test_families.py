@@ -3,8 +3,9 @@ from random import Random
 import pytest
 
 from benchmarks.families import Checker, load_families
+from benchmarks.real_agent import help_desk
 
-FAMILIES = load_families()
+FAMILIES = [*load_families(), help_desk()]
 each_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
 
 

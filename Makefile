@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Each process starts its own servers; tests/conftest.py keeps together the tests that share one.
 PARALLEL := -n 2 --dist loadgroup
 
-.PHONY: demo test test-full lint format histories uv
+.PHONY: demo test test-full lint format histories benchmarks uv
 
 demo: uv
 	$(UV) run afterwit demo
@@ -36,6 +36,9 @@ format: uv
 # Only for workflows that no release runs yet: once one does, its histories must go on replaying.
 histories: uv
 	$(UV) run python -m tests.workflows.record_histories
+
+benchmarks: uv
+	$(UV) run python -m benchmarks
 
 # uv is a single executable, so only that is kept. Some Pythons come without pip, others without venv.
 uv:

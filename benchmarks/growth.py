@@ -8,7 +8,7 @@ pairs of LoCoMo turns and written straight into Postgres (see `seeding`). Recall
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import cycle
 from random import Random
@@ -31,10 +31,12 @@ from benchmarks.datasets import locomo, metatool
 from benchmarks.harness import Service, default_settings, running_service, wait_for_learning
 from benchmarks.load import CLIENTS, percentile_ms, post_all
 from benchmarks.routing import write_skills
+from benchmarks.scores import Score, at_least, at_most, table
 from benchmarks.seeding import Seeder
-from benchmarks.workload import AGENT, RULES, WARM_UP, at_least, at_most, recall_body
+from benchmarks.workload import AGENT, RULES, WARM_UP, recall_body
 
 SIZES = (2000, 20_000, 200_000)
+USERS, QUERIES, TURNS = 10_000, 200, 3000
 MAX_SLOWDOWNS: dict[float, int] = {10: 2, 100: 5}
 """By how many times the memories have grown."""
 MIN_SHARE_OF_EXACT = 0.95
@@ -43,7 +45,7 @@ MAX_FIRST_TO_WARM = 3
 MAX_RESIDENT_MB = 1000
 
 
-def one_large_user(seeder: Seeder, sizes: list[int], questions: list[str]) -> None:
+def one_large_user(seeder: Seeder, sizes: list[int], questions: list[str]) -> Iterator[Score]:
     with _with_skills() as (service, database_url):
         medians = []
         for size in sizes:
@@ -53,15 +55,14 @@ def one_large_user(seeder: Seeder, sizes: list[int], questions: list[str]) -> No
                 service.client, "/v1/recall", (recall_body(q, user) for q in questions)
             ).latencies
             medians.append(percentile_ms(latencies[WARM_UP:], 50))
-            typer.echo(
-                f"{size:,} memories: recall p50 {medians[-1]:.1f} ms, p95 {percentile_ms(latencies[WARM_UP:], 95):.1f} ms; "
-                f"first recall {first:.2f} s, loaded after {loaded:.1f} s; the API holds {_resident_mb(service):.0f} MB"
-            )
+            yield Score(f"{size:,} memories: recall p50, ms", medians[-1])
             if bar := MAX_SLOWDOWNS.get(size / sizes[0]):
-                slowdown = medians[-1] / medians[0]
-                typer.echo(f"  {slowdown:.1f} times the p50 at {sizes[0]:,} {at_most(slowdown, bar)}")
+                yield Score(f"Times that at {sizes[0]:,}", medians[-1] / medians[0], bar=at_most(bar))
+        yield Score("Its first recall, s", first)
+        yield Score("Loaded after, s", loaded)
+        yield Score("The API's memory, MB", _resident_mb(service), ",.0f")
         share = _share_of_exact_scan(service, user, size, questions)
-        typer.echo(f"  {share:.3f} of an exact scan's results {at_least(share, MIN_SHARE_OF_EXACT)}")
+        yield Score("Share of an exact scan's results", share, ".1%", at_least(MIN_SHARE_OF_EXACT))
 
 
 def _seconds_to_load(service: Service, user: str, questions: list[str]) -> tuple[float, float]:
@@ -90,7 +91,7 @@ def _share_of_exact_scan(service: Service, user: str, size: int, questions: list
     return mean(shares)
 
 
-def many_small_users(seeder: Seeder, count: int, questions: list[str]) -> None:
+def many_small_users(seeder: Seeder, count: int, questions: list[str]) -> Iterator[Score]:
     with _with_skills() as (service, database_url):
         users = seeder.add_users(database_url, "user-", count, MEMORIES_EACH)
         Random(1).shuffle(users)
@@ -103,15 +104,9 @@ def many_small_users(seeder: Seeder, count: int, questions: list[str]) -> None:
         latencies = post_all(service.client, "/v1/recall", bodies).latencies
         first, warm = percentile_ms(latencies[::2], 50), percentile_ms(latencies[1::2], 50)
         resident = _resident_mb(service)
-    typer.echo(
-        f"{count:,} users of {MEMORIES_EACH} memories: first recall p50 {first:.1f} ms, warm {warm:.1f} ms"
-    )
-    typer.echo(
-        f"  the first takes {first / warm:.1f} times a warm one {at_most(first / warm, MAX_FIRST_TO_WARM)}"
-    )
-    typer.echo(
-        f"  after a recall for each, the API holds {resident:.0f} MB {at_most(resident, MAX_RESIDENT_MB)}"
-    )
+    yield Score(f"{count:,} users of {MEMORIES_EACH} memories: first recall p50, ms", first)
+    yield Score("Times a warm one", first / warm, bar=at_most(MAX_FIRST_TO_WARM))
+    yield Score("The API's memory after a recall for each, MB", resident, ",.0f", at_most(MAX_RESIDENT_MB))
 
 
 @contextmanager
@@ -127,22 +122,28 @@ def _resident_mb(service: Service) -> float:
     return psutil.Process(service.api_pid).memory_info().rss / 1e6
 
 
+def scores(
+    sizes: Collection[int] = SIZES, users: int = USERS, queries: int = QUERIES, turns: int = TURNS
+) -> Iterator[Score]:
+    asked = sorted({question for conversation in locomo() for question, _ in conversation.questions})
+    questions = Random(1).sample(asked, WARM_UP + queries)
+    seeder = Seeder(load_embedder(default_settings()), turns)
+    if sizes:
+        yield from one_large_user(seeder, sorted(sizes), questions)
+    if users:
+        yield from many_small_users(seeder, users, questions)
+
+
 def main(
     size: Annotated[
         list[int] | None, typer.Option(min=0, help="One user's memories; may be repeated. 0 skips.")
     ] = None,
-    users: Annotated[int, typer.Option(min=0, help="How many small users. 0 skips.")] = 10_000,
-    queries: Annotated[int, typer.Option(min=2, max=500, help="Timed recalls for each figure.")] = 200,
-    turns: Annotated[int, typer.Option(min=2, help="The most turns to build memories from.")] = 3000,
+    users: Annotated[int, typer.Option(min=0, help="How many small users. 0 skips.")] = USERS,
+    queries: Annotated[int, typer.Option(min=2, max=500, help="Timed recalls for each figure.")] = QUERIES,
+    turns: Annotated[int, typer.Option(min=2, help="The most turns to build memories from.")] = TURNS,
 ) -> None:
     """Time recall at 2,000, 20,000 and 200,000 memories, then among 10,000 users."""
-    asked = sorted({question for conversation in locomo() for question, _ in conversation.questions})
-    questions = Random(1).sample(asked, WARM_UP + queries)
-    seeder = Seeder(load_embedder(default_settings()), turns)
-    if sizes := sorted(set(size or SIZES) - {0}):
-        one_large_user(seeder, sizes, questions)
-    if users:
-        many_small_users(seeder, users, questions)
+    typer.echo(table(scores(set(size or SIZES) - {0}, users, queries, turns)))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,8 @@ STOP_SECONDS = 30
 POLL_SECONDS = 0.1
 AFTERWIT = Path(sys.executable).with_name("afterwit")
 BOOTSTRAP_KEY = secrets.token_urlsafe()
+
+WaitForLearning = Callable[[httpx.Client, str], None]
 
 
 @dataclass(frozen=True)

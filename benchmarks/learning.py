@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import count, product
 from random import Random
-from typing import Annotated
+from statistics import mean
+from typing import Annotated, NamedTuple
 
 import httpx
 import typer
@@ -21,7 +22,7 @@ from rich.table import Table
 
 from afterwit.models import EpisodeIn, Message, Outcome, RecallRequest, RecallResponse, Scope, Verification
 from benchmarks.families import Family, Kind, Rule, Split, load_families
-from benchmarks.harness import fresh_service, wait_for_learning
+from benchmarks.harness import WaitForLearning, fresh_service, wait_for_learning
 
 EARLY_RUNS = 8
 UNRELATED_QUERIES = (
@@ -72,8 +73,11 @@ class Result:
 class Trial:
     """One family in one mode, on an agent of its own."""
 
-    def __init__(self, client: httpx.Client, family: Family, mode: Mode) -> None:
+    def __init__(
+        self, client: httpx.Client, family: Family, mode: Mode, wait: WaitForLearning = wait_for_learning
+    ) -> None:
         self._client = client
+        self._wait = wait
         self._family = family
         self._mode = mode
         self._agent_id = f"{family.name}.{mode}"
@@ -91,8 +95,9 @@ class Trial:
 
     def _train(self, runs: Iterable[tuple[Kind, str]]) -> None:
         for kind, wording in runs:
-            self._client.post("/v1/episodes", json=self._attempt(kind, wording).model_dump(mode="json"))
-            wait_for_learning(self._client, self._agent_id)
+            episode = self._attempt(kind, wording).model_dump(mode="json", exclude_unset=True)
+            self._client.post("/v1/episodes", json=episode)
+            self._wait(self._client, self._agent_id)
 
     def _attempt(self, kind: Kind, wording: str) -> EpisodeIn:
         scope, details = self._scope(), self._family.draw_details(self._random)
@@ -121,7 +126,7 @@ class Trial:
                 yield Probe(task, instructions, kind.rules, self._family.rules_outside(kind))
 
     def _recall(self, scope: Scope, query: str) -> RecallResponse:
-        request = RecallRequest(scope=scope, query=query).model_dump(mode="json")
+        request = RecallRequest(scope=scope, query=query).model_dump(mode="json", exclude_unset=True)
         return RecallResponse.model_validate(self._client.post("/v1/recall", json=request).json())
 
     def _scope(self) -> Scope:
@@ -129,23 +134,32 @@ class Trial:
         return Scope(agent_id=self._agent_id, user_id=users.get(self._mode))
 
 
-def figures(results: Sequence[Result]) -> list[str]:
+class Shares(NamedTuple):
+    complete_early: float
+    """Of the unseen tasks, those that get all their rules."""
+    complete: float
+    stray: float
+    """Of the other kinds' rules, those served."""
+    stray_among_served: float
+    unrelated_answered: float
+
+
+def shares(results: Sequence[Result]) -> Shares:
     early = [probe for result in results for probe in result.early]
     final = [probe for result in results for probe in result.final]
-    unrelated = [served for result in results for served in result.unrelated.values()]
     stray = sum(len(probe.stray) for probe in final)
     own = sum(len(probe.own_rules) - len(probe.missing) for probe in final)
-    return [
-        _share(sum(not probe.missing for probe in early), len(early)),
-        _share(sum(not probe.missing for probe in final), len(final)),
-        _share(stray, sum(len(probe.other_rules) for probe in final)),
-        _share(stray, stray + own),
-        f"{sum(map(bool, unrelated))}/{len(unrelated)}",
-    ]
+    return Shares(
+        mean(not probe.missing for probe in early),
+        mean(not probe.missing for probe in final),
+        stray / sum(len(probe.other_rules) for probe in final),
+        stray / max(1, stray + own),
+        mean(bool(served) for result in results for served in result.unrelated.values()),
+    )
 
 
-def _share(part: int, whole: int) -> str:
-    return f"{part / whole:.1%}" if whole else "-"
+def figures(results: Sequence[Result]) -> list[str]:
+    return [f"{share:.1%}" for share in shares(results)]
 
 
 def summary(results: Sequence[Result]) -> Table:

@@ -15,6 +15,7 @@ import typer
 from benchmarks.datasets import Conversation, RoutingSet, banking77, locomo, metatool
 from benchmarks.harness import fresh_service
 
+RECALLED = 10
 TUNED_ON = 3
 """The scorer's weights were fitted on this many of the conversations, the first ones."""
 UNRELATED_QUERIES = 100
@@ -30,7 +31,7 @@ def remember(client: httpx.Client, user_id: str, said: list[tuple[str, datetime]
 
 
 def recall(client: httpx.Client, user_id: str, query: str) -> set[str]:
-    request = {"scope": {"user_id": user_id}, "query": query, "max_memories": 10}
+    request = {"scope": {"user_id": user_id}, "query": query, "max_memories": RECALLED}
     return {memory["id"] for memory in client.post("/v1/recall", json=request).json()["memories"]}
 
 

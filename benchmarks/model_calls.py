@@ -8,7 +8,7 @@ the tests' scripted one, behind the real Anthropic SDK; it counts four bytes as 
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Annotated, Any
 
@@ -22,6 +22,8 @@ from benchmarks.families import Family, load_families
 from benchmarks.harness import fresh_service
 from benchmarks.learning import Mode, Trial
 from tests.scripted_model import API_KEY, ScriptedModel
+
+FAMILY, MEMORY_EVERY = "shop-support", 4
 
 
 class Script:
@@ -71,6 +73,18 @@ class Script:
         )
 
 
+def requests_by_mode(family: Family, memory_every: int = MEMORY_EVERY) -> Iterator[tuple[Mode, list[Any]]]:
+    with (
+        ScriptedModel() as model,
+        fresh_service(AFTERWIT_ANTHROPIC_API_KEY=API_KEY, AFTERWIT_LLM_BASE_URL=model.url) as client,
+    ):
+        for mode in Mode:
+            model.requests.clear()
+            model.respond = Script(family, memory_every)
+            Trial(client, family, mode).run()
+            yield mode, list(model.requests)
+
+
 def figures(requests: Sequence[Any]) -> list[int]:
     """Counted by the model, not by the service under test."""
     calls = Counter(request.schema_title for request in requests)
@@ -85,10 +99,10 @@ def figures(requests: Sequence[Any]) -> list[int]:
 
 
 def main(
-    family: Annotated[str, typer.Option(help="A file's name in tasks/.")] = "shop-support",
+    family: Annotated[str, typer.Option(help="A file's name in tasks/.")] = FAMILY,
     memory_every: Annotated[
         int, typer.Option(min=1, help="One in this many users' runs yields a memory.")
-    ] = 4,
+    ] = MEMORY_EVERY,
 ) -> None:
     """Count the calls and tokens that learning from 24 runs takes."""
     families = {each.name: each for each in load_families()}
@@ -97,16 +111,8 @@ def main(
     table = Table("Mode", box=box.SIMPLE_HEAD)
     for heading in "Calls", "To reflect", "To reconcile", "Tokens in", "Of them cached", "Tokens out":
         table.add_column(heading, justify="right")
-    with (
-        ScriptedModel() as model,
-        fresh_service(AFTERWIT_ANTHROPIC_API_KEY=API_KEY, AFTERWIT_LLM_BASE_URL=model.url) as client,
-    ):
-        for mode in Mode:
-            typer.echo(f"Running {family}, {mode}", err=True)
-            model.requests.clear()
-            model.respond = Script(families[family], memory_every)
-            Trial(client, families[family], mode).run()
-            table.add_row(mode, *(f"{figure:,}" for figure in figures(model.requests)))
+    for mode, requests in requests_by_mode(families[family], memory_every):
+        table.add_row(mode, *(f"{figure:,}" for figure in figures(requests)))
     Console(width=120).print(table)
 
 

@@ -15,7 +15,7 @@ import httpx
 import typer
 
 from benchmarks.datasets import Labelled, RoutingSet, banking77, metatool
-from benchmarks.harness import fresh_service, wait_for_learning
+from benchmarks.harness import WaitForLearning, fresh_service, wait_for_learning
 
 DATA_SETS = {"banking77": banking77, "metatool": metatool}
 RUNS = 2000
@@ -52,14 +52,21 @@ def attempt(client: httpx.Client, agent_id: str, query: str, name: str, *, flipp
     }
 
 
-def train(client: httpx.Client, agent_id: str, data: RoutingSet, random: Random, flip: float = 0) -> float:
+def train(
+    client: httpx.Client,
+    agent_id: str,
+    data: RoutingSet,
+    random: Random,
+    flip: float = 0,
+    wait: WaitForLearning = wait_for_learning,
+) -> float:
     """Gives the seconds that the last round took to be learned."""
     for start in range(0, RUNS, RUNS_IN_A_ROUND):
         queries = data.training[start : start + RUNS_IN_A_ROUND]
         runs = [attempt(client, agent_id, *each, flipped=random.random() < flip) for each in queries]
         client.post("/v1/episodes:batch", json=runs)
         started = time.monotonic()
-        wait_for_learning(client, agent_id)
+        wait(client, agent_id)
     return time.monotonic() - started
 
 

@@ -21,7 +21,7 @@ import typer
 from afterwit.runtime.stack import local_postgres
 from afterwit.store.tables import skills as skills_table
 from benchmarks.harness import Service, default_settings, running_service
-from benchmarks.workload import at_most
+from benchmarks.scores import at_most
 
 MAX_IMPORT_SECONDS = 30
 MAX_MS = 100
@@ -88,7 +88,7 @@ def report(title: str, request: Callable[[str], object], paths: Iterable[str]) -
         request(path)
         times.append(1000 * (time.perf_counter() - started))
     typer.echo(
-        f"{title}: p50 {median(times):.0f} ms {at_most(median(times), MAX_MS)}, slowest {max(times):.0f} ms"
+        f"{title}: p50 {median(times):.0f} ms ({at_most(MAX_MS).verdict(median(times))}), slowest {max(times):.0f} ms"
     )
 
 
@@ -104,7 +104,9 @@ def main(
         psycopg.connect(url.replace("+psycopg", "", 1), autocommit=True) as database,
     ):
         client, seconds = service.client, seconds_to_import(service, imported)
-        typer.echo(f"Import of {imported:,} skills: {seconds:.1f} s {at_most(seconds, MAX_IMPORT_SECONDS)}")
+        typer.echo(
+            f"Import of {imported:,} skills: {seconds:.1f} s ({at_most(MAX_IMPORT_SECONDS).verdict(seconds)})"
+        )
         database.execute(_COPY_SKILLS, {"copies": copies})
         database.execute(_ADD_CHANGES)
         database.execute("SELECT setseed(0)")

@@ -23,8 +23,8 @@ from afterwit.home import default_cache
 from afterwit.runtime.stack import local_postgres
 from benchmarks.harness import BOOTSTRAP_KEY, Service, new_tenant_key, running_service
 from benchmarks.load import percentile_ms
+from benchmarks.scores import at_least, at_most
 from benchmarks.traffic import Tally, Traffic
-from benchmarks.workload import at_least, at_most
 
 SAMPLE_SECONDS = 5
 PERIODS = 5
@@ -96,19 +96,19 @@ def medians_after_warm_up(series: list[float]) -> list[float]:
 
 def figures(held: Tally, rate: float, samples: list[Sample], drain: float, set_aside: int) -> Iterator[str]:
     reached = held.turns / held.seconds / rate
-    yield f"Held: {_rates(held)}, {reached:.2f} of the aim {at_least(reached, 0.99)}"
-    yield f"Errors: {held.errors.total()} in {held.requests:,} requests {at_most(held.errors.total(), 0)}"
+    yield f"Held: {_rates(held)}, {reached:.2f} of the aim ({at_least(0.99).verdict(reached)})"
+    yield f"Errors: {held.errors.total()} in {held.requests:,} requests ({at_most(0).verdict(held.errors.total())})"
     yield from (f"  {times} times: {error}" for error, times in held.errors.most_common(5))
-    yield f"Runs set aside: {set_aside} {at_most(set_aside, 0)}"
+    yield f"Runs set aside: {set_aside} ({at_most(0).verdict(set_aside)})"
     for operation, latencies in held.latencies.items():
         p50, p95, p99 = (percentile_ms(latencies, percent) for percent in (50, 95, 99))
         yield f"Latency of {operation}, p50 / p95 / p99: {p50:.0f} / {p95:.0f} / {p99:.0f} ms"
     for name in samples[0].megabytes:
         medians = medians_after_warm_up([each.megabytes[name] for each in samples])
         spread = 100 * (max(medians) / min(medians) - 1)
-        yield f"Memory of the {name}, MB: {_listed(medians)}; a spread of {spread:.1f}% {at_most(spread, 10)}"
+        yield f"Memory of the {name}, MB: {_listed(medians)}; a spread of {spread:.1f}% ({at_most(10).verdict(spread)})"
     yield f"Runs waiting: {_listed(medians_after_warm_up([each.backlog for each in samples]))}"
-    yield f"Drained {drain:.0f} s after the end {at_most(drain, 60)}"
+    yield f"Drained {drain:.0f} s after the end ({at_most(60).verdict(drain)})"
 
 
 def _rates(tally: Tally) -> str:
@@ -138,7 +138,7 @@ def main(
             held, samples = hold(traffic, gauges, rate, 60 * minutes)
             report = "\n".join(figures(held, rate, samples, gauges.seconds_to_drain(), gauges.set_aside()))
     typer.echo(report)
-    raise typer.Exit(int("MISSED" in report))
+    raise typer.Exit(int("missed" in report))
 
 
 if __name__ == "__main__":

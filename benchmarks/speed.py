@@ -5,23 +5,23 @@ one client and throughput from 16. The systems run one at a time, and the slow o
 Mem0 and Hindsight have no skills, so they hold the memories only. The first run installs the peers.
 
     uv run python -m benchmarks.speed
-    uv run python -m benchmarks.speed --only afterwit --only mem0
+    uv run python -m benchmarks.speed --peer mem0
 """
 
-import time
-from collections.abc import Callable, Iterator
-from enum import StrEnum
+import math
+from collections.abc import Collection, Iterator
 from functools import partial
 from itertools import islice
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import httpx
 import typer
 
 from benchmarks.harness import fresh_service, wait_for_learning
 from benchmarks.load import percentile_ms, post_all
-from benchmarks.peers import hindsight, mem0, myelinate
+from benchmarks.peers import Peer, hindsight, measured, mem0, myelinate
 from benchmarks.routing import attempt, write_skills
+from benchmarks.scores import Score, at_least, at_most, table
 from benchmarks.workload import (
     AGENT,
     LEARNING_P95,
@@ -34,37 +34,23 @@ from benchmarks.workload import (
     SCOPE,
     Figures,
     Workload,
-    at_least,
-    at_most,
     check_loaded,
     recall_body,
 )
 
+SKILLS, MEMORIES = 199, 2000
 BATCH = 1000
 RECALLS_BETWEEN_POLLS = 20
-
-
-class System(StrEnum):
-    afterwit = "afterwit"
-    myelinate = "myelinate"
-    mem0 = "mem0"
-    hindsight = "hindsight"
-
-
-class Bar(NamedTuple):
-    figure: str
-    peer: System
-    times_better: float
-
-
+# By how many times Afterwit must be better.
 BARS = (
-    Bar(RECALL_P50, System.mem0, 4),
-    Bar(RECALL_P50, System.myelinate, 30),
-    Bar(RECALL_RATE, System.hindsight, 7),
-    Bar(RECORD_P50, System.myelinate, 3),
-    Bar(RECORD_RATE, System.myelinate, 4),
+    (RECALL_P50, Peer.mem0, 4),
+    (RECALL_P50, Peer.myelinate, 30),
+    (RECALL_RATE, Peer.hindsight, 7),
+    (RECORD_P50, Peer.myelinate, 3),
+    (RECORD_RATE, Peer.myelinate, 4),
 )
 MAX_SLOWDOWN_WHILE_LEARNING = 3
+MEASURES = {Peer.mem0: mem0.measure, Peer.hindsight: hindsight.measure, Peer.myelinate: myelinate.measure}
 
 
 def measure_afterwit(workload: Workload) -> Figures:
@@ -107,51 +93,37 @@ def _recalls_while_learning(
     return latencies
 
 
-def _verdicts(results: dict[System, Figures]) -> Iterator[str]:
-    ours = results[System.afterwit]
+def scores(peers: Collection[Peer], workload: Workload | None = None) -> Iterator[Score]:
+    workload = workload or Workload.of(SKILLS, MEMORIES, scale=1)
+    ours, failed = measure_afterwit(workload), {RECALL_P50: math.nan}
+    theirs = {
+        peer: measured(peer, partial(measure, workload), failed)
+        for peer, measure in MEASURES.items()
+        if peer in peers
+    }
+    for figure in RECALL_P50, RECALL_P95, RECALL_RATE, RECORD_P50, RECORD_RATE:
+        others = {peer.title(): figures[figure] for peer, figures in theirs.items() if figure in figures}
+        yield Score(figure, ours[figure], peers=others)
     for figure, peer, bar in BARS:
-        if peer not in results:
-            yield f"{figure}: {peer} was not measured"
-            continue
-        ratio = ours[figure] / results[peer][figure]
-        better = ratio if figure in (RECALL_RATE, RECORD_RATE) else 1 / ratio
-        yield f"{figure}: {better:.1f} times as good as {peer} {at_least(better, bar)}"
-    slowdown, bar = ours[LEARNING_P95] / ours[RECALL_P95], MAX_SLOWDOWN_WHILE_LEARNING
-    yield f"{LEARNING_P95}: {slowdown:.1f} times that at rest {at_most(slowdown, bar)}"
+        if peer in theirs:
+            ratio = ours[figure] / theirs[peer].get(figure, math.nan)
+            better = ratio if figure in (RECALL_RATE, RECORD_RATE) else 1 / ratio
+            name = f"{figure.removesuffix(', ms')}: times as good as {peer.title()}"
+            yield Score(name, better, bar=at_least(bar))
+    slowdown = ours[LEARNING_P95] / ours[RECALL_P95]
+    yield Score(
+        "Recall p95 while learning: times that at rest", slowdown, bar=at_most(MAX_SLOWDOWN_WHILE_LEARNING)
+    )
 
 
 def main(
-    only: Annotated[list[System] | None, typer.Option(help="Run this system; may be repeated.")] = None,
-    skills: Annotated[int, typer.Option(min=1, max=199)] = 199,
-    memories: Annotated[int, typer.Option(min=1)] = 2000,
+    peer: Annotated[list[Peer] | None, typer.Option(help="Run this peer too; may be repeated.")] = None,
+    skills: Annotated[int, typer.Option(min=1, max=SKILLS)] = SKILLS,
+    memories: Annotated[int, typer.Option(min=1)] = MEMORIES,
     scale: Annotated[float, typer.Option(min=0.01, max=2, help="Multiplies the numbers of requests.")] = 1,
-    python: Annotated[
-        str, typer.Option(help="Myelinate's Python: a path, or versions for uv to find.")
-    ] = ">=3.12",
 ) -> None:
-    """Time each system, then compare Afterwit with the others."""
-    workload = Workload.of(skills, memories, scale)
-    measures: dict[System, Callable[[Workload], Figures]] = {
-        System.afterwit: measure_afterwit,
-        System.myelinate: partial(myelinate.measure, python=python),
-        System.mem0: mem0.measure,
-        System.hindsight: hindsight.measure,
-    }
-    systems, results = dict.fromkeys(only or System), {}
-    for system in systems:
-        started = time.monotonic()
-        try:
-            results[system] = measures[system](workload)
-        except Exception as error:  # Whatever stops one system, the others' figures still stand.
-            typer.echo(f"{system} could not be measured. {type(error).__name__}: {error}")
-            continue
-        typer.echo(f"{system} (took {time.monotonic() - started:.0f} s)")
-        for figure, value in results[system].items():
-            typer.echo(f"  {figure:<30}{value:>8.1f}")
-    if System.afterwit in results:
-        typer.echo("\n".join(["", *_verdicts(results)]))
-    if len(results) < len(systems):
-        raise typer.Exit(1)
+    """Time Afterwit, and compare it with the peers named."""
+    typer.echo(table(scores(peer or (), Workload.of(skills, memories, scale))))
 
 
 if __name__ == "__main__":

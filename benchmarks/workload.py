@@ -16,9 +16,9 @@ RULES = 5
 WARM_UP = 5
 LEARNING_RUNS = 500
 
-RECALL_P50, RECALL_P95, RECALL_RATE = "recall p50, ms", "recall p95, ms", "recalls a second"
-RECORD_P50, RECORD_RATE = "record p50, ms", "records a second"
-LEARNING_P95 = "recall p95 while learning, ms"
+RECALL_P50, RECALL_P95, RECALL_RATE = "Recall p50, ms", "Recall p95, ms", "Recalls a second"
+RECORD_P50, RECORD_RATE = "Record p50, ms", "Records a second"
+LEARNING_P95 = "Recall p95 while learning, ms"
 
 Figures = dict[str, float]
 
@@ -94,11 +94,3 @@ def check_loaded(what: str, held: int, given: int) -> None:
     """A system that holds less than the others would look faster than it is."""
     if held != given:
         raise RuntimeError(f"It holds {held} of the {given} {what} that it was given.")
-
-
-def at_least(value: float, bar: float) -> str:
-    return f"(at least {bar}: {'met' if value >= bar else 'MISSED'})"
-
-
-def at_most(value: float, bar: float) -> str:
-    return f"(at most {bar}: {'met' if value <= bar else 'MISSED'})"

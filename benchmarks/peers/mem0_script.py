@@ -9,8 +9,6 @@ import psycopg
 import spacy  # type: ignore[import-not-found]
 from mem0 import Memory  # type: ignore[import-not-found]
 
-RESULTS = 8  # As many as Afterwit recalls.
-
 
 def main(job_file: Path, result_file: Path) -> None:
     job = json.loads(job_file.read_text())
@@ -22,12 +20,13 @@ def main(job_file: Path, result_file: Path) -> None:
         job["config"]["vector_store"]["config"]["connection_string"], autocommit=True
     ) as database:
         database.execute("VACUUM ANALYZE")
-    latencies = []
+    latencies, found = [], []
     for query in job["queries"]:
         started = time.perf_counter()
-        memory.search(query, filters={"user_id": job["user_id"]}, top_k=RESULTS)
+        reply = memory.search(query, filters={"user_id": job["user_id"]}, top_k=job["results"])
         latencies.append(time.perf_counter() - started)
-    result_file.write_text(json.dumps({"held": held, "latencies": latencies}))
+        found.append([each["memory"] for each in reply["results"]])
+    result_file.write_text(json.dumps({"held": held, "latencies": latencies, "found": found}))
 
 
 if __name__ == "__main__":

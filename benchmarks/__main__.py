@@ -4,6 +4,7 @@ make benchmarks
 uv run python -m benchmarks memory speed --without hindsight
 """
 
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import Annotated
 
@@ -12,7 +13,7 @@ import typer
 from benchmarks import growth, quality, speed
 from benchmarks.page import publish
 from benchmarks.peers import Peer
-from benchmarks.scores import table
+from benchmarks.scores import Score, table
 
 
 class Benchmark(StrEnum):
@@ -30,7 +31,7 @@ def main(
 ) -> None:
     """Rerun the benchmarks that have targets. The first run installs the peers."""
     peers = set(Peer) - set(without or ())
-    measures = {
+    measures: dict[Benchmark, Callable[[], Iterator[Score]]] = {
         Benchmark.learning: lambda: quality.learning_scores(peers),
         Benchmark.model_calls: quality.model_call_scores,
         Benchmark.routing: lambda: quality.routing_scores(peers),

@@ -12,8 +12,6 @@ from benchmarks.scores import Score, table
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 _END = "<!-- end -->"
 _OURS, _THEIRS = "#4f46e5", "#a1a1aa"
-# Text stays text, and the same figures give the same file.
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "afterwit", "font.size": 9}
 
 
 def publish(name: str, scores: Sequence[Score], page: Path = PAGE) -> None:
@@ -32,7 +30,8 @@ def publish(name: str, scores: Sequence[Score], page: Path = PAGE) -> None:
 
 def _plot(scores: Sequence[Score], file: Path) -> None:
     heights = [len(score.peers) + 2 for score in scores]
-    with matplotlib.rc_context(_STYLE):
+    # Text stays text, and the same figures give the same file.
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "afterwit", "font.size": 9}):
         figure = Figure(figsize=(7, 0.26 * sum(heights) + 0.1), layout="constrained")
         panels = figure.subplots(len(scores), squeeze=False, height_ratios=heights)[:, 0]
         for panel, score in zip(panels, scores, strict=True):

@@ -9,7 +9,7 @@ class BoundedHead(HttpToolsProtocol):
     _held = 0
     """Bytes since the parser last handed anything on. Trailers count as headers do."""
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         while data and not self.transport.is_closing():
             room = MAX_HEAD_BYTES - self._held
             piece, data = data[:room], data[room:]

@@ -35,6 +35,8 @@ _HEADERS: dict[type[Exception], dict[str, str]] = {
     errors.RateLimitedError: {"Retry-After": "60"},
     **{kind: {"Retry-After": "30"} for kind, status in STATUSES.items() if status == 503},
 }
+# An exporter drops its spans if it is told to wait past its timeout, which is 10 s by default.
+_OTLP_RETRY_AFTER = "2"
 _RPC_CODES = {
     401: code_pb2.UNAUTHENTICATED,
     403: code_pb2.PERMISSION_DENIED,
@@ -62,8 +64,8 @@ async def _refuse_http(request: Request, error: HTTPException) -> Response:
     code = _RPC_CODES.get(error.status_code, code_pb2.INVALID_ARGUMENT)
     response = otlp.reply(request, status_pb2.Status(code=code, message=error.detail), error.status_code)
     response.headers.update(error.headers or {})
-    # Told to wait longer than its timeout, an exporter drops its spans; untold, it backs off and tries again.
-    del response.headers["Retry-After"]
+    if "Retry-After" in response.headers:
+        response.headers["Retry-After"] = _OTLP_RETRY_AFTER
     return response
 
 

@@ -89,7 +89,7 @@ def test_a_key_over_its_limit_is_told_when_to_retry_and_holds_up_no_other(replic
     assert len(earlier) >= PER_MINUTE
     assert refusal.json() == {"detail": "The rate limit is 120 requests a minute."}
     assert refusal.headers["Retry-After"] == over_mcp.headers["Retry-After"] == "60"
-    assert (over_otlp.json()["code"], over_otlp.headers.get("Retry-After")) == (8, None)
+    assert (over_otlp.json()["code"], over_otlp.headers["Retry-After"]) == (8, "2")
     assert 429 not in at_each_door(replica, sibling)
 
 

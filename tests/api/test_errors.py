@@ -15,12 +15,14 @@ async def test_a_refusal_that_will_pass_says_when_to_retry(error, status, second
     handle_errors(app)
 
     @app.get("/")
+    @app.get("/v1/traces")
     async def refuse():
         raise error("Not now.")
 
     async with httpx.AsyncClient(
         transport=httpx.ASGITransport(app), base_url="http://afterwit.test"
     ) as client:
-        response = await client.get("/")
+        response, to_exporter = await client.get("/"), await client.get("/v1/traces")
 
     assert (response.status_code, response.headers["Retry-After"]) == (status, seconds)
+    assert (to_exporter.status_code, to_exporter.headers["Retry-After"]) == (status, "2")

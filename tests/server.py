@@ -1,20 +1,25 @@
 """A real `afterwit serve`, and a tenant's view of it."""
 
+import atexit
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 
+from benchmarks.harness import reserved_port
+
 BOOTSTRAP_KEY = "the-bootstrap-key-that-tests-use"
+
+_reserved = ExitStack()
+atexit.register(_reserved.close)
 
 
 def eventually(check, timeout=120):
@@ -28,8 +33,8 @@ def eventually(check, timeout=120):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It stays reserved until the tests end, so nothing listens on it but the server that it is given to."""
+    return _reserved.enter_context(reserved_port())
 
 
 @dataclass

@@ -2,12 +2,12 @@
 
 import os
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from afterwit.runtime.database import database_url, explaining_database_errors
+from afterwit.runtime.drafts import drafting
 from afterwit.runtime.errors import StartupError
 from afterwit.runtime.settings import Settings
 from afterwit.runtime.stack import child_process
@@ -23,11 +23,11 @@ def back_up(settings: Settings, file: Path) -> None:
     """One consistent snapshot. The file appears only once it is whole, and only its owner can read it."""
     if not (settings.database_url or os.path.lexists(data_folder(settings.home))):
         raise StartupError(f"There is nothing to back up in {settings.home} (AFTERWIT_HOME).")
-    with explaining_database_errors(), _new_private_file(file) as partial, database_url(settings) as url:
+    with explaining_database_errors(), _new_private_file(file) as draft, database_url(settings) as url:
         with lone_transaction(url) as connection:
             if schema_version(connection) is None:
                 raise StartupError("There is nothing to back up: the database has no tables of Afterwit's.")
-        _run(settings, url, "pg_dump", "--format=custom", "--enable-row-security", "--file", partial)
+        _run(settings, url, "pg_dump", "--format=custom", "--enable-row-security", "--file", draft)
 
 
 def restore(settings: Settings, file: Path) -> None:
@@ -59,14 +59,8 @@ def _new_private_file(path: Path) -> Iterator[Path]:
     if os.path.lexists(path):
         raise StartupError(f"{path} exists, and a backup overwrites nothing. Choose another name.")
     try:
-        descriptor, name = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)
-        os.close(descriptor)
-        partial = Path(name)
-        try:
-            yield partial
-            partial.rename(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with drafting(path, 0o600) as draft:
+            yield draft
     except OSError as error:
         raise StartupError(f"Cannot write {path}: {error.strerror}.") from error
 

@@ -6,7 +6,6 @@ import stat
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from uuid import uuid4
 
 from pydantic import ValidationError
 
@@ -22,6 +21,7 @@ from afterwit.models.skills import (
     SkillImport,
     checksum_of,
 )
+from afterwit.runtime.drafts import drafting
 
 _LEFT_OUT = {".git", ".env", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store", "Thumbs.db"}
 _MAX_MARKDOWN_BYTES = 4 * MAX_MARKDOWN
@@ -77,13 +77,8 @@ def write_skill(skill: SkillExport, folder: Path) -> None:
         with _reported(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             # An agent may load the folder at any moment, and must not see half a file.
-            draft = path.with_name(f".{uuid4().hex}")
-            try:
-                draft.touch(0o777 if is_executable else 0o666)
+            with drafting(path, 0o777 if is_executable else 0o666) as draft:
                 draft.write_bytes(content)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
 
 
 def _targets(skill: SkillExport, folder: Path) -> list[tuple[Path, bytes, bool]]:

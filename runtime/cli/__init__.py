@@ -15,6 +15,8 @@ from afterwit.runtime.cli import (
     agents,
     backfill,
     curation,
+    episode,
+    events,
     importing,
     insights,
     keys,
@@ -22,7 +24,7 @@ from afterwit.runtime.cli import (
     loop,
     maintenance,
     memories,
-    offline,
+    pack_building,
     packs,
     processes,
     review,
@@ -48,7 +50,7 @@ for client_command in (
     loop.recall,
     loop.remember,
     language_model.ask,
-    agents.episode,
+    episode.episode,
     agents.retry,
     language_model.usage,
     insights.insights,
@@ -67,10 +69,10 @@ app.add_typer(skills.app, name="skills")
 app.add_typer(review.app, name="review")
 app.add_typer(memories.app, name="memories")
 app.add_typer(backfill.app, name="backfill")
-packs.app.command()(offline.build)
+packs.app.command()(pack_building.build)
 app.add_typer(packs.app, name="packs")
 app.add_typer(teaching.app, name="teach")
-app.add_typer(offline.events, name="events")
+app.add_typer(events.app, name="events")
 app.command()(agent_settings.settings)
 app.add_typer(keys.app, name="keys")
 app.add_typer(users.app, name="users")

@@ -7,9 +7,8 @@ import typer
 
 from afterwit.gateway import path_segment, read_reply
 from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus
-from afterwit.runtime.cli.keys import Tenant
-from afterwit.runtime.cli.output import note, say, show_json, show_table, when
-from afterwit.runtime.cli.remote import AsJson, Row, client_command, connect
+from afterwit.runtime.cli.output import note, show_json, show_result, show_table, when
+from afterwit.runtime.cli.remote import AsJson, Row, Tenant, call, client_command
 
 Limit = Annotated[int, typer.Option(min=1, max=1000, help="How many to list.")]
 After = Annotated[str | None, typer.Option(metavar="ID", help="List those older than this one.")]
@@ -68,19 +67,14 @@ async def webhooks(
 
 
 async def _retry(tenant: str | None, delivery_id: str, as_json: bool) -> None:
-    async with connect(tenant) as client:
-        reply = await client.request("POST", f"{_DELIVERIES}/{path_segment(delivery_id)}/retry")
-    if as_json:
-        show_json(read_reply(Delivery, reply))
-    else:
-        say(f"{delivery_id} will be sent again.")
+    delivery = await call(Delivery, "POST", f"{_DELIVERIES}/{path_segment(delivery_id)}/retry", tenant=tenant)
+    show_result(delivery, f"{delivery_id} will be sent again.", as_json)
 
 
 async def _page(
     tenant: str | None, path: str, shape: type[Row], limit: int, **params: str | None
 ) -> list[Row]:
-    async with connect(tenant) as client:
-        rows = read_reply(list, await client.request("GET", path, params={**params, "limit": limit}))
+    rows = await call(list, "GET", path, tenant=tenant, params={**params, "limit": limit})
     if len(rows) == limit:
         note(f"There may be more: add --after {rows[-1]['id']}")
     return [read_reply(shape, row) for row in rows]

@@ -5,11 +5,9 @@ from typing import Annotated
 
 import typer
 
-from afterwit.gateway import path_segment, read_reply
 from afterwit.models import AgentSettings
-from afterwit.runtime.cli.agents import show_facts
-from afterwit.runtime.cli.output import fail, one_line, show_json
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect
+from afterwit.runtime.cli.output import fail, one_line, show_facts, show_json
+from afterwit.runtime.cli.remote import Agent, AsJson, agent_path, call, client_command
 
 
 @client_command
@@ -23,13 +21,11 @@ async def settings(
 ) -> None:
     """Show or change an agent's caps, gates and pause."""
     changes = AgentSettings.model_validate(dict(map(_split, assignments or ())))
-    path = f"/v1/agents/{path_segment(agent)}/settings"
-    async with connect() as client:
-        if assignments:
-            reply = await client.request("PATCH", path, json=changes.model_dump(exclude_unset=True))
-        else:
-            reply = await client.request("GET", path)
-    current = read_reply(AgentSettings, reply)
+    path = f"{agent_path(agent)}/settings"
+    if assignments:
+        current = await call(AgentSettings, "PATCH", path, json=changes.model_dump(exclude_unset=True))
+    else:
+        current = await call(AgentSettings, "GET", path)
     if as_json:
         show_json(current)
     else:

@@ -1,16 +1,30 @@
-"""`status`, `episode` and `retry`: how learning stands, for agents and for one run, and what it set aside."""
+"""`status` and `retry`: how each agent's learning stands, and what it set aside."""
 
-import json
 from typing import Annotated
 
 import typer
 
-from afterwit.gateway import path_segment, read_reply
-from afterwit.models import AgentRuntime, Episode, Retried, ToolCall
-from afterwit.runtime.cli.output import counted, note, one_line, say, say_item, show_json, show_table, when
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, fetch_all, fetch_runtime
-
-_PREVIEW_CHARS = 300
+from afterwit.models import AgentRuntime, Retried
+from afterwit.runtime.cli.output import (
+    counted,
+    note,
+    one_line,
+    say,
+    show_facts,
+    show_json,
+    show_table,
+    when,
+)
+from afterwit.runtime.cli.remote import (
+    Agent,
+    AsJson,
+    agent_path,
+    call,
+    client_command,
+    connect,
+    fetch_all,
+    fetch_runtime,
+)
 
 
 @client_command
@@ -28,21 +42,9 @@ async def status(
 
 
 @client_command
-async def episode(
-    episode_id: Annotated[str, typer.Argument(metavar="ID", help="The run's id, which starts with ep_.")],
-    as_json: AsJson = False,
-) -> None:
-    """Show one run and what was learned from it. Long texts are whole only with --json."""
-    async with connect() as client:
-        run = read_reply(Episode, await client.request("GET", f"/v1/episodes/{path_segment(episode_id)}"))
-    (show_json if as_json else _show_episode)(run)
-
-
-@client_command
 async def retry(agent: Agent, as_json: AsJson = False) -> None:
     """Learn again from the runs and memories that were set aside."""
-    async with connect() as client:
-        result = read_reply(Retried, await client.request("POST", f"/v1/agents/{path_segment(agent)}/retry"))
+    result = await call(Retried, "POST", f"{agent_path(agent)}/retry")
     if as_json:
         show_json(result)
     elif result.retried:
@@ -104,54 +106,3 @@ def _show_agent(agent: AgentRuntime) -> None:
 
 def _mode(agent: AgentRuntime) -> str:
     return f"{agent.mode}, paused" if agent.paused else agent.mode
-
-
-def _show_episode(run: Episode) -> None:
-    check, feedback, learning = run.verification, run.feedback, run.learning
-    show_facts(
-        {
-            "Episode": run.id,
-            "Agent": run.agent_id,
-            "User": run.user_id,
-            "When": when(run.occurred_at),
-            "Task": run.task,
-            "Outcome": run.outcome,
-            "Error": run.error,
-            "Verification": check and _joined("passed" if check.passed else "failed", check.details),
-            "Feedback": feedback and _joined(f"{feedback.score:g}", feedback.comment, feedback.correction),
-            "Learning": _joined(learning.state, learning.reason),
-            "Reward": learning.reward,
-        }
-    )
-    _show_list("Findings", learning.findings)
-    _show_list("Messages", [f"{message.role}: {_preview(message.content)}" for message in run.messages])
-    _show_list("Tool calls", [_describe_call(call) for call in run.tool_calls])
-
-
-def _describe_call(call: ToolCall) -> str:
-    arguments = json.dumps(call.arguments, ensure_ascii=False) if call.arguments else ""
-    answer = f"failed: {call.error}" if call.error else call.result
-    return f"{one_line(call.name)}({_preview(arguments)})" + (f"\n{_preview(answer)}" if answer else "")
-
-
-def show_facts(facts: dict[str, object]) -> None:
-    width = max(map(len, facts))
-    for name, value in facts.items():
-        if value is not None:
-            say(f"{name:{width}}  {_preview(str(value))}")
-
-
-def _show_list(title: str, items: list[str]) -> None:
-    if items:
-        say(f"\n{title}")
-    for item in items:
-        say_item("- ", item)
-
-
-def _joined(*parts: str | None) -> str:
-    return "; ".join(filter(None, parts))
-
-
-def _preview(text: str) -> str:
-    line = one_line(text)
-    return line if len(line) <= _PREVIEW_CHARS else f"{line[:_PREVIEW_CHARS]}…"

@@ -14,9 +14,9 @@ from afterwit.errors import GatewayError, NoAnswerError
 from afterwit.gateway import GatewayClient, path_segment, read_reply
 from afterwit.models import BackfillIn, BackfillOut, BackfillSchedule, BackfillScheduleIn
 from afterwit.models.fields import Timestamp
-from afterwit.runtime.cli.output import counted, fail, note, say, show_json, show_table, when
+from afterwit.runtime.cli.output import counted, fail, note, say, show_json, show_result, show_table, when
 from afterwit.runtime.cli.progress import show_progress
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, explain, fetch_all
+from afterwit.runtime.cli.remote import Agent, AsJson, call, client_command, connect, explain, fetch_all
 
 app = typer.Typer()
 schedule_app = typer.Typer(help="Backfill an agent's latest runs again and again.", no_args_is_help=True)
@@ -90,9 +90,7 @@ async def follow(backfill_id: BackfillId, as_json: AsJson = False) -> None:
 @client_command
 async def list_backfills(agent: AnyAgent = None, as_json: AsJson = False) -> None:
     """List recent backfills."""
-    async with connect() as client:
-        reply = await client.request("GET", _BACKFILLS, params={"agent_id": agent})
-    backfills = [read_reply(BackfillOut, each) for each in read_reply(list, reply)]
+    backfills = await call(list[BackfillOut], "GET", _BACKFILLS, params={"agent_id": agent})
     if as_json:
         show_json(backfills)
     elif not backfills:
@@ -108,9 +106,7 @@ async def list_backfills(agent: AnyAgent = None, as_json: AsJson = False) -> Non
 @client_command
 async def cancel(backfill_id: BackfillId, as_json: AsJson = False) -> None:
     """Stop a backfill. The page that it has already sent is still learned from."""
-    async with connect() as client:
-        reply = await client.request("POST", f"{_BACKFILLS}/{path_segment(backfill_id)}/cancel")
-    backfill = read_reply(BackfillOut, reply)
+    backfill = await call(BackfillOut, "POST", f"{_BACKFILLS}/{path_segment(backfill_id)}/cancel")
     if as_json:
         show_json(backfill)
     elif backfill.status in ("running", "cancelled"):
@@ -129,7 +125,7 @@ async def create(
     use_model: UseModel = False,
     as_json: AsJson = False,
 ) -> None:
-    """Create a schedule."""
+    """Backfill the latest runs at an interval, or by cron."""
     if (every is None) == (cron is None):
         fail("give one of --every and --cron")
     minutes = None if every is None else _minutes("--every", every, units="mhd")
@@ -171,12 +167,8 @@ async def resume(schedule_id: ScheduleId, as_json: AsJson = False) -> None:
 @client_command
 async def remove(schedule_id: ScheduleId, as_json: AsJson = False) -> None:
     """Remove a schedule."""
-    async with connect() as client:
-        await client.request("DELETE", f"{_SCHEDULES}/{path_segment(schedule_id)}")
-    if as_json:
-        show_json({"id": schedule_id, "removed": True})
-    else:
-        say(f"Removed {schedule_id}.")
+    await call(object, "DELETE", f"{_SCHEDULES}/{path_segment(schedule_id)}")
+    show_result({"id": schedule_id, "removed": True}, f"Removed {schedule_id}.", as_json)
 
 
 async def _fetch(client: GatewayClient, backfill_id: str) -> BackfillOut:
@@ -204,7 +196,7 @@ async def _follow(client: GatewayClient, backfill: BackfillOut, as_json: bool) -
     if backfill.status != "completed":
         fail(f"{backfill.id} {backfill.status} after {_state(backfill)}")
     if not as_json:
-        _show_result(backfill)
+        _show_totals(backfill)
 
 
 def _state(backfill: BackfillOut) -> str:
@@ -213,7 +205,7 @@ def _state(backfill: BackfillOut) -> str:
     return f"{counts}; {reason}" if reason else counts
 
 
-def _show_result(backfill: BackfillOut) -> None:
+def _show_totals(backfill: BackfillOut) -> None:
     if not backfill.done:
         say(f"{backfill.agent_id} has no runs in that range. `afterwit status` lists the agents.")
         return
@@ -222,14 +214,9 @@ def _show_result(backfill: BackfillOut) -> None:
 
 
 async def _change_schedule(path: str, request: BackfillScheduleIn | None, as_json: bool) -> None:
-    async with connect() as client:
-        schedule = read_reply(BackfillSchedule, await client.request("POST", path, json=request))
-    if as_json:
-        show_json(schedule)
-    else:
-        say(
-            f"{schedule.id} {'is paused' if schedule.paused else f'runs next: {when(schedule.next_run_at)}'}."
-        )
+    schedule = await call(BackfillSchedule, "POST", path, json=request)
+    state = "is paused" if schedule.paused else f"runs next: {when(schedule.next_run_at)}"
+    show_result(schedule, f"{schedule.id} {state}.", as_json)
 
 
 def _schedule_row(schedule: BackfillSchedule) -> tuple[str, ...]:

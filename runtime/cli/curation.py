@@ -4,32 +4,26 @@ from typing import Annotated
 
 import typer
 
-from afterwit.gateway import path_segment, read_reply
-from afterwit.models import Scheduled, Skill
+from afterwit.models import Scheduled
 from afterwit.models.curation import Replayed
-from afterwit.runtime.cli.output import counted, say, show_json
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect
+from afterwit.runtime.cli.output import counted, show_result
+from afterwit.runtime.cli.remote import Agent, AsJson, agent_path, call, client_command
+from afterwit.runtime.cli.skill_lookup import Name, fetch_skill, skill_path
 
 
 @client_command
 async def curate(agent: Agent = "default", as_json: AsJson = False) -> None:
     """Age unused learned skills, merge duplicate rules, and nominate harmful rules and weak skills."""
-    async with connect() as client:
-        reply = await client.request("POST", f"/v1/agents/{path_segment(agent)}/curate")
-    _show(read_reply(Scheduled, reply), as_json, "Curating. `afterwit review` lists what needs a decision.")
+    scheduled = await call(Scheduled, "POST", f"{agent_path(agent)}/curate")
+    show_result(scheduled, "Curating. `afterwit review` lists what needs a decision.", as_json)
 
 
 @client_command
-async def evolve(
-    skill: Annotated[str, typer.Argument(help="The skill's name or id.")],
-    agent: Agent = "default",
-    as_json: AsJson = False,
-) -> None:
+async def evolve(skill: Name, agent: Agent = "default", as_json: AsJson = False) -> None:
     """Have the language model propose an edit from the skill's failed runs."""
-    async with connect() as client:
-        found = await client.request("GET", f"/v1/skills/{path_segment(skill)}", params={"agent_id": agent})
-        reply = await client.request("POST", f"/v1/skills/{read_reply(Skill, found).id}/evolve")
-    _show(read_reply(Scheduled, reply), as_json, "Evolving. A better edit goes to a canary or to review.")
+    found = await fetch_skill(agent, skill)
+    scheduled = await call(Scheduled, "POST", f"{skill_path(found.id)}/evolve")
+    show_result(scheduled, "Evolving. A better edit goes to a canary or to review.", as_json)
 
 
 @client_command
@@ -39,16 +33,5 @@ async def replay(
     as_json: AsJson = False,
 ) -> None:
     """Learn again from the agent's newest runs. With a language model, this spends tokens."""
-    async with connect() as client:
-        reply = await client.request(
-            "POST", f"/v1/agents/{path_segment(agent)}/replay", json={"limit": limit}
-        )
-    replayed = read_reply(Replayed, reply)
-    _show(replayed, as_json, f"Learning again from {counted(replayed.episodes, 'run')}.")
-
-
-def _show(reply: Scheduled, as_json: bool, text: str) -> None:
-    if as_json:
-        show_json(reply)
-    else:
-        say(text)
+    replayed = await call(Replayed, "POST", f"{agent_path(agent)}/replay", json={"limit": limit})
+    show_result(replayed, f"Learning again from {counted(replayed.episodes, 'run')}.", as_json)

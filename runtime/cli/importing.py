@@ -9,11 +9,19 @@ from typing import Annotated
 import typer
 
 from afterwit.errors import GatewayError
-from afterwit.gateway import GatewayClient, path_segment
+from afterwit.gateway import GatewayClient
 from afterwit.models import AgentRuntime, Outcome, Scope
 from afterwit.runtime.cli.output import counted, fail, note, one_line, say, show_json
 from afterwit.runtime.cli.progress import show_progress
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, explain, fetch_runtime
+from afterwit.runtime.cli.remote import (
+    Agent,
+    AsJson,
+    agent_path,
+    client_command,
+    connect_for_uploads,
+    explain,
+    fetch_runtime,
+)
 from afterwit.runtime.importing.entries import FileError
 from afterwit.runtime.importing.fields import FieldNames
 from afterwit.runtime.importing.job import Import, Summary, describe_failure
@@ -77,7 +85,7 @@ async def import_runs(
         date_orders=frozenset([date_order]) if date_order else ANY_ORDER,
         encoding=encoding,
     )
-    async with GatewayClient(timeout=120, retries=3) as client:
+    async with connect_for_uploads() as client:
         summary = await _store(client, path, kind, options)
         if not as_json:
             _show_stored(summary, agent)
@@ -130,7 +138,7 @@ def _sent(summary: Summary) -> str:
 
 async def _ask_to_learn(client: GatewayClient, agent: str) -> None:
     try:
-        await client.request("POST", f"/v1/agents/{path_segment(agent)}/reflect")
+        await client.request("POST", f"{agent_path(agent)}/reflect")
     except GatewayError as error:
         # Without the review scope, learning still starts by itself after a pause.
         if error.status != HTTPStatus.FORBIDDEN:

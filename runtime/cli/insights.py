@@ -7,11 +7,9 @@ from urllib.parse import urlencode
 
 import typer
 
-from afterwit.gateway import path_segment, read_reply
 from afterwit.models.insights import Insights, Lift
-from afterwit.runtime.cli.agents import show_facts
-from afterwit.runtime.cli.output import counted, say, show_json, show_table
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect
+from afterwit.runtime.cli.output import counted, percent, say, show_facts, show_json, show_table
+from afterwit.runtime.cli.remote import Agent, AsJson, agent_path, call, client_command, connect
 
 _SKILLS_SHOWN = 20
 
@@ -19,10 +17,7 @@ _SKILLS_SHOWN = 20
 @client_command
 async def insights(agent: Agent = "default", as_json: AsJson = False) -> None:
     """Show whether learning helps: the lift, skills, canaries, harmful rules and cost."""
-    async with connect() as client:
-        found = read_reply(
-            Insights, await client.request("GET", f"/v1/agents/{path_segment(agent)}/insights")
-        )
+    found = await call(Insights, "GET", f"{agent_path(agent)}/insights")
     if as_json:
         show_json(found)
         return
@@ -42,7 +37,7 @@ async def insights(agent: Agent = "default", as_json: AsJson = False) -> None:
     _section(
         ("Skill", "Version", "Status", "Uses", "Success", "90% interval"),
         [
-            (s.name, s.version, s.status, s.uses, _share(s.success_rate), _span(s.success_90ci))
+            (s.name, s.version, s.status, s.uses, percent(s.success_rate), _interval(s.success_90ci))
             for s in most_used
         ],
     )
@@ -57,13 +52,13 @@ async def insights(agent: Agent = "default", as_json: AsJson = False) -> None:
                 e.status,
                 e.incumbent_n,
                 e.candidate_n,
-                _span(e.gain_90ci),
+                _interval(e.gain_90ci),
             )
             for e in found.experiments
         ],
     )
     _section(
-        ("Problem rule", "Helped", "Harmed", "Content"),
+        ("Harmful rule", "Helped", "Harmed", "Content"),
         [(rule.id, rule.helpful, rule.harmful, rule.content) for rule in found.problem_rules],
     )
 
@@ -72,13 +67,13 @@ async def insights(agent: Agent = "default", as_json: AsJson = False) -> None:
 async def export(
     agent: Agent = "default",
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="The most runs to print.")] = 100_000,
-    after: Annotated[str, typer.Option(help="Go on after this episode.")] = "",
+    after: Annotated[str, typer.Option(help="Go on after the run with this id.")] = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON array.")] = False,
 ) -> None:
-    """Print an agent's runs as JSON lines, oldest first, with their rewards and the skills served."""
+    """Print an agent's runs as JSON Lines, oldest first, with their rewards and the skills served."""
     query = urlencode({"limit": limit, "after": after})
     async with connect() as client:
-        lines = client.stream(f"/v1/agents/{path_segment(agent)}/export?{query}")
+        lines = client.stream(f"{agent_path(agent)}/export?{query}")
         async for chunk in _as_array(lines) if as_json else lines:
             sys.stdout.buffer.write(chunk)
 
@@ -93,20 +88,16 @@ async def _as_array(lines: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
 
 def _lift(lift: Lift) -> str:
     if lift.lift is not None:
-        return f"{lift.verdict}: {lift.lift:+.0%} (90% interval {_span(lift.lift_90ci)})"
+        return f"{lift.verdict}: {lift.lift:+.0%} (90% interval {_interval(lift.lift_90ci)})"
     advice = "too few labelled runs" if lift.holdout_rate else "set holdout_rate to measure it"
     return f"{lift.verdict}: {advice}"
 
 
 def _group(success: float | None, units: int) -> str | None:
-    return f"{_share(success)} of {units:,}" if units else None
+    return f"{percent(success)} of {units:,}" if units else None
 
 
-def _share(share: float | None) -> str:
-    return "-" if share is None else f"{share:.0%}"
-
-
-def _span(interval: tuple[float, float] | None) -> str:
+def _interval(interval: tuple[float, float] | None) -> str:
     return f"{interval[0]:.0%} to {interval[1]:.0%}" if interval else "-"
 
 

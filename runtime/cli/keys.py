@@ -5,14 +5,12 @@ from typing import Annotated
 
 import typer
 
-from afterwit.gateway import path_segment, read_reply
+from afterwit.gateway import path_segment
 from afterwit.models import ApiKey, ApiKeyIn, NewApiKey, Permission
-from afterwit.runtime.cli.output import fail, note, say, show_json, show_table, when
-from afterwit.runtime.cli.remote import AsJson, client_command, connect, fetch_all
+from afterwit.runtime.cli.output import fail, note, say, show_json, show_result, show_table, when
+from afterwit.runtime.cli.remote import AsJson, Tenant, call, client_command, connect, fetch_all
 
 app = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
-
-Tenant = Annotated[str | None, typer.Option(help="The tenant to act for; only the bootstrap key needs it.")]
 
 _KEYS = "/v1/admin/api-keys"
 
@@ -40,8 +38,7 @@ async def create(
         user_id=user,
         expires_at=datetime.now(UTC) + timedelta(days) if days else None,
     )
-    async with connect(tenant) as client:
-        created = read_reply(NewApiKey, await client.request("POST", _KEYS, json=wanted))
+    created = await call(NewApiKey, "POST", _KEYS, json=wanted, tenant=tenant)
     if as_json:
         show_json(created)
     else:
@@ -74,12 +71,8 @@ async def revoke(
     if not key_id.startswith("key_"):
         # A secret given here by mistake would end up in a URL, and so in access logs.
         fail("give the key's id, which starts with key_; `afterwit keys list` shows it")
-    async with connect(tenant) as client:
-        await client.request("DELETE", f"{_KEYS}/{path_segment(key_id)}")
-    if as_json:
-        show_json({"id": key_id, "revoked": True})
-    else:
-        say(f"Revoked {key_id}.")
+    await call(object, "DELETE", f"{_KEYS}/{path_segment(key_id)}", tenant=tenant)
+    show_result({"id": key_id, "revoked": True}, f"Revoked {key_id}.", as_json)
 
 
 def _row(key: ApiKey) -> tuple[str, ...]:

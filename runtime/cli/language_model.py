@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from afterwit.gateway import read_reply
 from afterwit.models import AskIn, DailyUsage, Scope
 from afterwit.runtime.cli.output import note, say, show_json, show_table
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect
+from afterwit.runtime.cli.remote import Agent, AsJson, call, client_command, connect
 
 _ANSWER_SECONDS = 930  # Just past the longest timeout that the server can give its model.
 
@@ -32,8 +31,7 @@ async def ask(
 @client_command
 async def usage(as_json: AsJson = False) -> None:
     """Show the calls to the language model and their tokens, by UTC day."""
-    async with connect() as client:
-        rows = read_reply(list[DailyUsage], await client.request("GET", "/v1/admin/usage"))
+    rows = await call(list[DailyUsage], "GET", "/v1/admin/usage")
     if as_json:
         show_json(rows)
     elif rows:

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from afterwit.gateway import read_reply
 from afterwit.models import (
     MemoryIds,
     MemoryIn,
@@ -15,8 +14,8 @@ from afterwit.models import (
     Scope,
     SkillRef,
 )
-from afterwit.runtime.cli.output import note, one_line, say, show_json
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect
+from afterwit.runtime.cli.output import note, one_line, say, show_json, show_result
+from afterwit.runtime.cli.remote import Agent, AsJson, call, client_command, connect
 
 
 @client_command
@@ -75,11 +74,7 @@ async def remember(
 ) -> None:
     """Save a fact, preference or lesson, and print its id."""
     memory = MemoryIn(scope=Scope(agent_id=agent, user_id=user), kind=kind, content=text, replaces=replaces)
-    async with connect() as client:
-        saved = read_reply(MemoryIds, await client.request("POST", "/v1/memories", json=memory))
-    if as_json:
-        show_json(saved)
-    else:
-        say("\n".join(saved.memory_ids))
+    saved = await call(MemoryIds, "POST", "/v1/memories", json=memory)
+    show_result(saved, "\n".join(saved.memory_ids), as_json)
     if saved.pending:
         note("It is held for review; `afterwit memories --pending` says why.")

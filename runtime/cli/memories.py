@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from afterwit.gateway import path_segment, read_reply
+from afterwit.gateway import path_segment
 from afterwit.models import Memory
 from afterwit.models.operator import ApprovedMemory, MemoryEdit
-from afterwit.runtime.cli.output import note, say, show_json, show_table, when
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, fetch_all
+from afterwit.runtime.cli.output import note, show_json, show_result, show_table, when
+from afterwit.runtime.cli.remote import Agent, AsJson, call, client_command, connect, fetch_all
 
 app = typer.Typer()
 
@@ -53,12 +53,8 @@ def _why_held(memory: Memory) -> str:
 @client_command
 async def approve(memory_id: MemoryId, as_json: AsJson = False) -> None:
     """Make a pending memory live."""
-    async with connect() as client:
-        approved = read_reply(ApprovedMemory, await client.request("POST", f"{_path(memory_id)}/approve"))
-    if as_json:
-        show_json(approved)
-    else:
-        say(f"Approved {approved.memory_id}.")
+    approved = await call(ApprovedMemory, "POST", f"{_path(memory_id)}/approve")
+    show_result(approved, f"Approved {approved.memory_id}.", as_json)
 
 
 @app.command()
@@ -67,14 +63,8 @@ async def edit(
     memory_id: MemoryId, text: Annotated[str, typer.Argument(help="The new text.")], as_json: AsJson = False
 ) -> None:
     """Rewrite a memory, and print its new id. The new text is live at once."""
-    async with connect() as client:
-        edited = read_reply(
-            Memory, await client.request("PATCH", _path(memory_id), json=MemoryEdit(content=text))
-        )
-    if as_json:
-        show_json(edited)
-    else:
-        say(edited.id)
+    edited = await call(Memory, "PATCH", _path(memory_id), json=MemoryEdit(content=text))
+    show_result(edited, edited.id, as_json)
 
 
 @app.command("refuse", help="Refuse a pending memory. It is the same as deleting it.")
@@ -82,12 +72,8 @@ async def edit(
 @client_command
 async def delete(memory_id: MemoryId, as_json: AsJson = False) -> None:
     """Delete a memory for good, from history too."""
-    async with connect() as client:
-        await client.request("DELETE", _path(memory_id))
-    if as_json:
-        show_json({"id": memory_id, "deleted": True})
-    else:
-        say(f"Deleted {memory_id}.")
+    await call(object, "DELETE", _path(memory_id))
+    show_result({"id": memory_id, "deleted": True}, f"Deleted {memory_id}.", as_json)
 
 
 def _path(memory_id: str) -> str:

@@ -16,6 +16,7 @@ from rich.text import Text
 
 # Control characters but tabs and line ends, the marks that reorder a line, and what cannot be encoded.
 _UNPRINTABLE = re.compile(r"(?!\t|\r?\n)[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PREVIEW_CHARS = 300
 
 
 def printable(text: str) -> str:
@@ -24,6 +25,11 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
+
+
+def preview(text: str) -> str:
+    line = one_line(text)
+    return line if len(line) <= _PREVIEW_CHARS else f"{line[:_PREVIEW_CHARS]}…"
 
 
 def say(text: str = "") -> None:
@@ -47,6 +53,21 @@ def fail(reason: str) -> NoReturn:
 
 def show_json(value: Any) -> None:
     print(json.dumps(to_jsonable_python(value), indent=2))
+
+
+def show_result(result: Any, text: str, as_json: bool) -> None:
+    if as_json:
+        show_json(result)
+    else:
+        say(text)
+
+
+def show_facts(facts: dict[str, object]) -> None:
+    """A line for each fact whose value is not None."""
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        if value is not None:
+            say(f"{name:{width}}  {preview(str(value))}")
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -79,3 +100,7 @@ def when(moment: datetime | None) -> str:
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"

@@ -3,15 +3,30 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afterwit.gateway import path_segment, read_reply
+from afterwit.gateway import path_segment
 from afterwit.models import AppliedOp, Manifest, Pack, PackDiff, PackFiles, Rollback
-from afterwit.runtime.cli.agents import show_facts
-from afterwit.runtime.cli.output import fail, one_line, say, show_json, show_table, when
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, list_or_pass_on
+from afterwit.runtime.cli.output import (
+    fail,
+    one_line,
+    say,
+    show_facts,
+    show_json,
+    show_result,
+    show_table,
+    when,
+)
+from afterwit.runtime.cli.remote import (
+    Agent,
+    AsJson,
+    agent_path,
+    call,
+    client_command,
+    list_or_pass_on,
+)
 
 if TYPE_CHECKING:
     from afterwit.learning.packs.files import BuiltPack
@@ -32,7 +47,7 @@ def _list_by_default(context: typer.Context, agent: Agent = "default", as_json: 
 @client_command
 async def list_packs(agent: Agent = "default", as_json: AsJson = False) -> None:
     """List the packs, newest first; `afterwit packs` alone does the same."""
-    packs = read_reply(list[Pack], await _request("GET", agent, ""))
+    packs = await call(list[Pack], "GET", _packs(agent))
     if as_json:
         show_json(packs)
         return
@@ -56,7 +71,7 @@ async def list_packs(agent: Agent = "default", as_json: AsJson = False) -> None:
 @client_command
 async def show(pack_id: PackId = "active", agent: Agent = "default", as_json: AsJson = False) -> None:
     """Show a pack's manifest, and why it was promoted or rejected."""
-    pack = read_reply(Pack, await _request("GET", agent, f"/{path_segment(pack_id)}"))
+    pack = await call(Pack, "GET", _pack(agent, pack_id))
     if as_json:
         show_json(pack)
     else:
@@ -69,8 +84,7 @@ async def diff(
     old: PackId, new: PackId = "active", agent: Agent = "default", as_json: AsJson = False
 ) -> None:
     """Show what changed from the first pack to the second."""
-    reply = await _request("GET", agent, f"/{path_segment(new)}/diff", params={"against": old})
-    changes = read_reply(PackDiff, reply)
+    changes = await call(PackDiff, "GET", f"{_pack(agent, new)}/diff", params={"against": old})
     if as_json:
         show_json(changes)
         return
@@ -93,7 +107,9 @@ async def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Make an earlier pack active. The ops that this undoes are not applied again."""
-    _show_active(await _request("POST", agent, "/rollback", json=Rollback(pack_id=pack_id)), as_json)
+    _show_active(
+        await call(Pack, "POST", f"{_packs(agent)}/rollback", json=Rollback(pack_id=pack_id)), as_json
+    )
 
 
 @app.command()
@@ -103,13 +119,10 @@ async def write(pack_id: PackId, folder: Folder, agent: Agent = "default", as_js
     from afterwit.learning.packs.files import read
     from afterwit.runtime.packs.folders import write_files
 
-    pack = read(read_reply(PackFiles, await _request("GET", agent, f"/{path_segment(pack_id)}/files")).files)
+    pack = read((await call(PackFiles, "GET", f"{_pack(agent, pack_id)}/files")).files)
     with writing(folder) as new:
         write_files(new, pack.files)
-    if as_json:
-        show_json(pack.manifest)
-    else:
-        say(f"Wrote {pack.manifest.pack_id} to {folder}.")
+    show_result(pack.manifest, f"Wrote {pack.manifest.pack_id} to {folder}.", as_json)
 
 
 @app.command()
@@ -128,7 +141,7 @@ async def activate(
     """Validate a pack's folder, and make it the active pack of the agent that it was built for."""
     pack = _read(folder)
     files = PackFiles(files=dict(pack.files))
-    _show_active(await _request("POST", agent or pack.manifest.agent_id, "", json=files), as_json)
+    _show_active(await call(Pack, "POST", _packs(agent or pack.manifest.agent_id), json=files), as_json)
 
 
 @contextmanager
@@ -162,9 +175,12 @@ def show_manifest(manifest: Manifest, **more: str) -> None:
         say(f"- {_op(op)}")
 
 
-async def _request(method: str, agent: str, path: str, **options: Any) -> Any:
-    async with connect() as client:
-        return await client.request(method, f"/v1/agents/{path_segment(agent)}/packs{path}", **options)
+def _packs(agent: str) -> str:
+    return f"{agent_path(agent)}/packs"
+
+
+def _pack(agent: str, pack_id: str) -> str:
+    return f"{_packs(agent)}/{path_segment(pack_id)}"
 
 
 def _read(folder: Path) -> "BuiltPack":
@@ -177,12 +193,8 @@ def _read(folder: Path) -> "BuiltPack":
         fail(f"{folder} is not a valid pack. {error}")
 
 
-def _show_active(reply: Any, as_json: bool) -> None:
-    pack = read_reply(Pack, reply)
-    if as_json:
-        show_json(pack)
-    else:
-        say(f"{pack.pack_id} is now active for {pack.agent_id}.")
+def _show_active(pack: Pack, as_json: bool) -> None:
+    show_result(pack, f"{pack.pack_id} is now active for {pack.agent_id}.", as_json)
 
 
 def _op(op: AppliedOp) -> str:

@@ -16,10 +16,13 @@ from afterwit.models import AgentRuntime
 from afterwit.runtime.cli.output import fail, one_line
 
 P = ParamSpec("P")
+T = TypeVar("T")
 Row = TypeVar("Row", bound=BaseModel)
 
 Agent = Annotated[str, typer.Option("--agent", help="The agent's id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Tenant = Annotated[str | None, typer.Option(help="The tenant to act for; only the bootstrap key needs it.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
 PAGE_SIZE = 200
 
@@ -60,6 +63,21 @@ def connect(tenant: str | None = None, timeout: float = 30) -> GatewayClient:
     return GatewayClient(timeout=timeout, retries=0, tenant_id=tenant)
 
 
+def connect_for_uploads() -> GatewayClient:
+    """For a long series of large requests, each of which is safe to repeat."""
+    return GatewayClient(timeout=120, retries=3)
+
+
+async def call(shape: type[T], method: str, path: str, *, tenant: str | None = None, **request: Any) -> T:
+    """Makes one request, and gives its reply as `shape`. `request` is for `GatewayClient.request`."""
+    async with connect(tenant) as client:
+        return read_reply(shape, await client.request(method, path, **request))
+
+
+def agent_path(agent: str) -> str:
+    return f"/v1/agents/{path_segment(agent)}"
+
+
 def explain(error: GatewayError) -> str:
     reason = one_line(error.reason)[:500].removesuffix(".")
     if isinstance(error, NoAnswerError):
@@ -92,4 +110,4 @@ async def fetch_all(
 
 
 async def fetch_runtime(client: GatewayClient, agent: str) -> AgentRuntime:
-    return read_reply(AgentRuntime, await client.request("GET", f"/v1/agents/{path_segment(agent)}/runtime"))
+    return read_reply(AgentRuntime, await client.request("GET", f"{agent_path(agent)}/runtime"))

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from afterwit.gateway import path_segment, read_reply
+from afterwit.gateway import path_segment
 from afterwit.models import Changeset, ChangeStatus, Proposal, Reviewed, ReviewIn
 from afterwit.runtime.cli.output import counted, fail, note, one_line, say, show_json, show_table, when
-from afterwit.runtime.cli.remote import AsJson, client_command, connect
+from afterwit.runtime.cli.remote import AsJson, call, client_command
 
 app = typer.Typer()
 
@@ -27,7 +27,7 @@ def _list_by_default(
     context: typer.Context,
     agent: Annotated[str | None, typer.Option(help="Only this agent's.")] = None,
     status: Annotated[ChangeStatus, typer.Option(help="Only those in this state.")] = ChangeStatus.pending,
-    limit: Annotated[int, typer.Option(min=1, max=500)] = 100,
+    limit: Annotated[int, typer.Option(min=1, max=500, help="How many to list.")] = 100,
     as_json: AsJson = False,
 ) -> None:
     """List the changes to skills that wait, see one as a diff, and approve or reject it."""
@@ -39,17 +39,15 @@ def _list_by_default(
 
 @client_command
 async def _list(agent: str | None, status: ChangeStatus, limit: int, as_json: bool) -> None:
-    async with connect() as client:
-        wanted = {"agent_id": agent, "status": status.value, "limit": limit}
-        reply = await client.request("GET", "/v1/changesets", params=wanted)
-    found = [read_reply(Changeset, row) for row in read_reply(list, reply)]
+    wanted = {"agent_id": agent, "status": status.value, "limit": limit}
+    found = await call(list[Changeset], "GET", "/v1/changesets", params=wanted)
     if as_json:
         show_json(found)
     elif not found:
         note(f"No change is {status}. `afterwit memories --pending` lists the memories that wait.")
     else:
         show_table(
-            ("Changeset", "Agent", "Skill", "Edits", "Risk", "Findings", "Source", "Proposed"),
+            ("Changeset", "Agent", "Skill", "Edits", "Risk", "Safety findings", "Source", "Proposed"),
             (
                 (
                     *(each.id, each.agent_id, each.skill_name, len(each.ops), each.risk),
@@ -66,9 +64,7 @@ async def _list(agent: str | None, status: ChangeStatus, limit: int, as_json: bo
 @client_command
 async def show(changeset_id: ChangesetId, as_json: AsJson = False) -> None:
     """Print a change as a diff, with the runs behind it."""
-    async with connect() as client:
-        reply = await client.request("GET", f"/v1/changesets/{path_segment(changeset_id)}/proposal")
-    proposal = read_reply(Proposal, reply)
+    proposal = await call(Proposal, "GET", f"/v1/changesets/{path_segment(changeset_id)}/proposal")
     if as_json:
         show_json(proposal)
         return
@@ -78,7 +74,7 @@ async def show(changeset_id: ChangesetId, as_json: AsJson = False) -> None:
     )
     remarks = {
         "Why": proposal.rationale,
-        "Findings": ", ".join(proposal.safety_findings),
+        "Safety findings": ", ".join(proposal.safety_findings),
         "Rejected before": proposal.rejected_before,
         "Conflict": skill.conflict,
         "Comment": proposal.review_comment,
@@ -115,9 +111,9 @@ async def reject(changeset_id: ChangesetId, comment: Comment = None, as_json: As
 
 
 async def _decide(changeset_id: str, decision: ReviewIn, as_json: bool) -> None:
-    async with connect() as client:
-        path = f"/v1/changesets/{path_segment(changeset_id)}/review"
-        reviewed = read_reply(Reviewed, await client.request("POST", path, json=decision.model_dump()))
+    reviewed = await call(
+        Reviewed, "POST", f"/v1/changesets/{path_segment(changeset_id)}/review", json=decision
+    )
     if as_json:
         show_json(reviewed)
     if reviewed.status == ChangeStatus.failed:

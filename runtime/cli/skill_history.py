@@ -4,12 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from afterwit.gateway import GatewayClient, read_reply
 from afterwit.models import Skill
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.models.skills import SkillDiff
-from afterwit.runtime.cli.output import fail, note, say, show_json, show_table, when
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect
+from afterwit.runtime.cli.output import fail, note, say, show_json, show_result, show_table, when
+from afterwit.runtime.cli.remote import Agent, AsJson, Yes, call, client_command, connect
 from afterwit.runtime.cli.skill_lookup import Name, fetch_skill, fetch_versions, skill_path
 
 app = typer.Typer()
@@ -44,10 +43,7 @@ async def diff(
 ) -> None:
     """Show what changed between two versions."""
     params = {"agent_id": agent, "from_version": old, "to_version": new}
-    async with connect() as client:
-        changed = read_reply(
-            SkillDiff, await client.request("GET", f"{skill_path(name)}/diff", params=params)
-        )
+    changed = await call(SkillDiff, "GET", f"{skill_path(name)}/diff", params=params)
     if as_json:
         show_json(changed)
         return
@@ -69,57 +65,56 @@ async def rollback(
 ) -> None:
     """Make a new version that equals an old one."""
     reply = await _act(agent, name, "rollback", {"version": version})
-    _report(reply, f"Version {reply['version']} equals version {version}.", as_json)
+    show_result(reply, f"Version {reply['version']} equals version {version}.", as_json)
 
 
 @app.command()
 @client_command
 async def pin(name: Name, agent: Agent = "default", as_json: AsJson = False) -> None:
     """Keep a skill from being pruned or aged."""
-    _report(await _act(agent, name, "pin", {"pinned": True}), "Pinned.", as_json)
+    show_result(await _act(agent, name, "pin", {"pinned": True}), "Pinned.", as_json)
 
 
 @app.command()
 @client_command
 async def unpin(name: Name, agent: Agent = "default", as_json: AsJson = False) -> None:
     """Let a skill be pruned or aged again."""
-    _report(await _act(agent, name, "pin", {"pinned": False}), "Unpinned.", as_json)
+    show_result(await _act(agent, name, "pin", {"pinned": False}), "Unpinned.", as_json)
 
 
 @app.command()
 @client_command
 async def archive(name: Name, agent: Agent = "default", as_json: AsJson = False) -> None:
     """Stop serving a skill, and keep its history."""
-    _report(await _act(agent, name, "archive"), "Archived.", as_json)
+    show_result(await _act(agent, name, "archive"), "Archived.", as_json)
 
 
 @app.command()
 @client_command
 async def restore(name: Name, agent: Agent = "default", as_json: AsJson = False) -> None:
     """Serve an archived skill again."""
-    _report(await _act(agent, name, "restore"), "Restored.", as_json)
+    show_result(await _act(agent, name, "restore"), "Restored.", as_json)
 
 
 @app.command()
 @client_command
 async def delete(
     name: Name,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: Yes = False,
     agent: Agent = "default",
     as_json: AsJson = False,
 ) -> None:
     """Delete a skill for good, with its versions, changesets and files."""
-    async with connect() as client:
-        skill = await _own_skill(client, agent, name)
-        if not yes:
-            typer.confirm(f"Delete {skill.name} and all its versions, for good?", abort=True, err=True)
-        await client.request("DELETE", skill_path(skill.id))
-    _report({"deleted": skill.id}, "Deleted.", as_json)
+    skill = await _own_skill(agent, name)
+    if not yes:
+        typer.confirm(f"Delete {skill.name} and all its versions, for good?", abort=True, err=True)
+    await call(object, "DELETE", skill_path(skill.id))
+    show_result({"deleted": skill.id}, "Deleted.", as_json)
 
 
-async def _own_skill(client: GatewayClient, agent: str, name: str) -> Skill:
+async def _own_skill(agent: str, name: str) -> Skill:
     """A command meant for one agent must not change what all of them share."""
-    skill = await fetch_skill(client, agent, name)
+    skill = await fetch_skill(agent, name)
     if skill.agent_id != agent and name != skill.id:
         fail(
             f"{skill.name} belongs to the whole tenant. To change it for every agent, add --agent '{SHARED_AGENT}'."
@@ -127,14 +122,6 @@ async def _own_skill(client: GatewayClient, agent: str, name: str) -> Skill:
     return skill
 
 
-async def _act(agent: str, name: str, action: str, body: object = None) -> Any:
-    async with connect() as client:
-        skill = await _own_skill(client, agent, name)
-        return await client.request("POST", f"{skill_path(skill.id)}/{action}", json=body)
-
-
-def _report(reply: object, sentence: str, as_json: bool) -> None:
-    if as_json:
-        show_json(reply)
-    else:
-        say(sentence)
+async def _act(agent: str, name: str, action: str, body: object = None) -> dict[str, Any]:
+    skill = await _own_skill(agent, name)
+    return await call(dict[str, Any], "POST", f"{skill_path(skill.id)}/{action}", json=body)

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from afterwit.gateway import GatewayClient, path_segment, read_reply
+from afterwit.gateway import GatewayClient, path_segment
 from afterwit.models import Skill
 from afterwit.models.skills import SkillVersion
-from afterwit.runtime.cli.remote import fetch_all
+from afterwit.runtime.cli.remote import call, connect, fetch_all
 
 Name = Annotated[str, typer.Argument(help="The skill's name or id.")]
 
@@ -19,15 +19,15 @@ def skill_path(name: str) -> str:
     return f"/v1/skills/{path_segment(name)}"
 
 
-async def fetch_skills(client: GatewayClient, agent: str) -> list[Skill]:
-    return await fetch_all(client, "/v1/skills", Skill, limit=PAGE_SIZE, agent_id=agent)
+async def fetch_skills(agent: str) -> list[Skill]:
+    async with connect() as client:
+        return await fetch_all(client, "/v1/skills", Skill, limit=PAGE_SIZE, agent_id=agent)
 
 
-async def fetch_skill(client: GatewayClient, agent: str, name: str) -> Skill:
-    return read_reply(Skill, await client.request("GET", skill_path(name), params={"agent_id": agent}))
+async def fetch_skill(agent: str, name: str) -> Skill:
+    return await call(Skill, "GET", skill_path(name), params={"agent_id": agent})
 
 
 async def fetch_versions(client: GatewayClient, agent: str, name: str) -> list[SkillVersion]:
-    return await fetch_all(
-        client, f"{skill_path(name)}/versions", SkillVersion, cursor="version", agent_id=agent
-    )
+    path = f"{skill_path(name)}/versions"
+    return await fetch_all(client, path, SkillVersion, cursor="version", agent_id=agent)

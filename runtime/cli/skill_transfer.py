@@ -13,7 +13,7 @@ from afterwit.errors import GatewayError
 from afterwit.gateway import GatewayClient, read_reply
 from afterwit.models import SkillChange
 from afterwit.models.skills import SKILL_FILE, SkillExport
-from afterwit.runtime.cli.output import fail, note, one_line, say, show_json
+from afterwit.runtime.cli.output import fail, note, one_line, show_result
 from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, explain
 from afterwit.runtime.cli.skill_lookup import fetch_skills, fetch_versions, skill_path
 from afterwit.runtime.skill_folders import SkillFileError, find_skills, overwritten, read_skill, write_skill
@@ -73,9 +73,7 @@ async def export_skills(
     """Write each skill to a folder of its name. Other files there are left alone."""
     outcomes = []
     async with connect() as client:
-        names = names or [
-            each.name for each in await fetch_skills(client, agent) if each.status != "archived"
-        ]
+        names = names or [each.name for each in await fetch_skills(agent) if each.status != "archived"]
         if not names:
             fail(one_line(f"agent {agent} has no skills to export"))
         for name in names:
@@ -130,9 +128,8 @@ def _refused(error: SkillFileError) -> _Outcome:
 
 def _finish(outcomes: Sequence[_Outcome], as_json: bool) -> None:
     counts = Counter(outcome.status for outcome in outcomes)
-    if as_json:
-        show_json(outcomes)
-    else:
-        say(", ".join(f"{count:,} {status}" for status, count in sorted(counts.items())) + ".")
+    show_result(
+        outcomes, ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items())) + ".", as_json
+    )
     if counts["refused"]:
         raise typer.Exit(1)

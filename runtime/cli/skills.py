@@ -6,7 +6,7 @@ import typer
 
 from afterwit.models import Skill
 from afterwit.runtime.cli import skill_history, skill_transfer
-from afterwit.runtime.cli.output import fail, note, one_line, say, say_item, show_json, show_table
+from afterwit.runtime.cli.output import fail, note, one_line, percent, say, say_item, show_json, show_table
 from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect, list_or_pass_on
 from afterwit.runtime.cli.skill_lookup import Name, fetch_skill, fetch_skills
 
@@ -25,7 +25,7 @@ def _list_by_default(context: typer.Context, agent: Agent = "default", as_json: 
 @client_command
 async def list_skills(agent: Agent = "default", as_json: AsJson = False) -> None:
     """List the skills; `afterwit skills` alone does the same."""
-    skills = await _fetch_skills(agent)
+    skills = await fetch_skills(agent)
     if as_json:
         show_json(skills)
     elif not skills:
@@ -34,7 +34,7 @@ async def list_skills(agent: Agent = "default", as_json: AsJson = False) -> None
         show_table(
             ("Name", "Version", "Rules", "Uses", "Success", "Description"),
             (
-                (s.name, s.version, len(s.bullets), s.uses, _percent(s.success_rate), s.description)
+                (s.name, s.version, len(s.bullets), s.uses, percent(s.success_rate), s.description)
                 for s in skills
             ),
         )
@@ -45,7 +45,7 @@ async def list_skills(agent: Agent = "default", as_json: AsJson = False) -> None
 async def show(name: Name, agent: Agent = "default", as_json: AsJson = False) -> None:
     """Print a skill as SKILL.md."""
     if as_json:
-        show_json(await _fetch_skill(agent, name))
+        show_json(await fetch_skill(agent, name))
         return
     async with connect() as client:
         markdown = await client.skill_markdown(agent, name)
@@ -65,9 +65,9 @@ async def rules(
 ) -> None:
     """Print each rule with the runs that taught it. `afterwit episode ID` shows a run."""
     if name is None:
-        skills = await _fetch_skills(agent)
+        skills = await fetch_skills(agent)
     else:
-        skills = [await _fetch_skill(agent, name)]
+        skills = [await fetch_skill(agent, name)]
     if as_json:
         show_json([{"skill": s.name, **rule.model_dump()} for s in skills for rule in s.bullets])
     elif not skills:
@@ -75,16 +75,6 @@ async def rules(
     else:
         for skill in skills:
             _show_rules(skill)
-
-
-async def _fetch_skills(agent: str) -> list[Skill]:
-    async with connect() as client:
-        return await fetch_skills(client, agent)
-
-
-async def _fetch_skill(agent: str, name: str) -> Skill:
-    async with connect() as client:
-        return await fetch_skill(client, agent, name)
 
 
 def _show_rules(skill: Skill) -> None:
@@ -97,7 +87,3 @@ def _show_rules(skill: Skill) -> None:
 
 def _no_skills(agent: str) -> str:
     return f"Agent {agent} has no skills yet. `afterwit status` lists the agents."
-
-
-def _percent(rate: float | None) -> str:
-    return "-" if rate is None else f"{rate:.0%}"

@@ -1,13 +1,13 @@
 """`teach`: an operator's own guidance for an agent."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from afterwit.gateway import path_segment, read_reply
+from afterwit.gateway import path_segment
 from afterwit.models import TeacherArtifact, TeacherArtifactIn
-from afterwit.runtime.cli.output import note, say, show_json, show_table
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, connect
+from afterwit.runtime.cli.output import note, show_json, show_result, show_table
+from afterwit.runtime.cli.remote import Agent, AsJson, agent_path, call, client_command
 
 app = typer.Typer(help="Give an agent guidance, list it, or withdraw it.", no_args_is_help=True)
 
@@ -28,19 +28,16 @@ async def add(
     With --task as well, either labels that pairing for the router.
     """
     fields = {"kind": kind, "content": content, "task": task, "block_id": block}
-    reply = await _request("POST", agent, json=TeacherArtifactIn.model_validate(fields))
-    artifact = read_reply(TeacherArtifact, reply)
-    if as_json:
-        show_json(artifact)
-    else:
-        say(f"Saved {artifact.id}. It enters the next pack.")
+    wanted = TeacherArtifactIn.model_validate(fields)
+    artifact = await call(TeacherArtifact, "POST", _artifacts(agent), json=wanted)
+    show_result(artifact, f"Saved {artifact.id}. It enters the next pack.", as_json)
 
 
 @app.command("list")
 @client_command
 async def list_artifacts(agent: Agent = "default", as_json: AsJson = False) -> None:
     """List the guidance, freshest first."""
-    artifacts = read_reply(list[TeacherArtifact], await _request("GET", agent))
+    artifacts = await call(list[TeacherArtifact], "GET", _artifacts(agent))
     if as_json:
         show_json(artifacts)
     elif not artifacts:
@@ -63,14 +60,9 @@ async def withdraw(
     as_json: AsJson = False,
 ) -> None:
     """Withdraw guidance. A block that it suppressed is served again from the next pack."""
-    await _request("DELETE", agent, f"/{path_segment(artifact_id)}")
-    if as_json:
-        show_json({"withdrawn": artifact_id})
-    else:
-        say(f"Withdrew {artifact_id}.")
+    await call(object, "DELETE", f"{_artifacts(agent)}/{path_segment(artifact_id)}")
+    show_result({"withdrawn": artifact_id}, f"Withdrew {artifact_id}.", as_json)
 
 
-async def _request(method: str, agent: str, path: str = "", json: TeacherArtifactIn | None = None) -> Any:
-    async with connect() as client:
-        route = f"/v1/agents/{path_segment(agent)}/teacher-artifacts{path}"
-        return await client.request(method, route, json=json)
+def _artifacts(agent: str) -> str:
+    return f"{agent_path(agent)}/teacher-artifacts"

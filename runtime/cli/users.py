@@ -8,19 +8,18 @@ import typer
 
 from afterwit.gateway import path_segment, read_reply
 from afterwit.models.admin import Erasure, Purged
-from afterwit.runtime.cli.keys import Tenant
 from afterwit.runtime.cli.output import counted, say, show_json
-from afterwit.runtime.cli.remote import AsJson, client_command, connect
+from afterwit.runtime.cli.remote import AsJson, Tenant, Yes, client_command, connect
 
 app = typer.Typer(help="Export or erase all that is held about a user.", no_args_is_help=True)
 
-User = Annotated[str, typer.Argument(metavar="USER_ID")]
+User = Annotated[str, typer.Argument(metavar="USER_ID", help="The user's id, as the agent sends it.")]
 
 
 @app.command()
 @client_command
 async def export(user_id: User, tenant: Tenant = None) -> None:
-    """Print all that is held about a user, for every agent, as JSON lines of {table, row}."""
+    """Print all that is held about a user, for every agent, as JSON Lines of {table, row}."""
     async with connect(tenant, timeout=600) as client:
         async for chunk in client.stream(_path(user_id)):
             sys.stdout.buffer.write(chunk)
@@ -30,7 +29,7 @@ async def export(user_id: User, tenant: Tenant = None) -> None:
 @client_command
 async def erase(
     user_id: User,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    yes: Yes = False,
     tenant: Tenant = None,
     as_json: AsJson = False,
 ) -> None:

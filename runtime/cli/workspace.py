@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterwit.errors import GatewayError
-from afterwit.gateway import GatewayClient, path_segment, read_reply
+from afterwit.gateway import read_reply
 from afterwit.models import (
     Audience,
     Layer,
@@ -23,7 +23,14 @@ from afterwit.models import (
 )
 from afterwit.runtime.cli.output import counted, fail, one_line, say, show_json, show_table
 from afterwit.runtime.cli.progress import show_progress
-from afterwit.runtime.cli.remote import Agent, AsJson, client_command, explain
+from afterwit.runtime.cli.remote import (
+    Agent,
+    AsJson,
+    agent_path,
+    client_command,
+    connect_for_uploads,
+    explain,
+)
 
 if TYPE_CHECKING:
     from afterwit.workspace import WorkingSet, WorkspaceFile
@@ -93,12 +100,10 @@ def _without_private(found: WorkingSet) -> WorkingSet:
 
 async def _upload(found: WorkingSet, agent: str, audience: Audience) -> WorkspaceChanges:
     files, done, total = found.files, 0, Counter[str]()
-    async with GatewayClient(timeout=120, retries=3) as client:
+    async with connect_for_uploads() as client:
 
         async def send(action: str, body: Audience) -> None:
-            reply = await client.request(
-                "POST", f"/v1/agents/{path_segment(agent)}/workspace/{action}", json=body
-            )
+            reply = await client.request("POST", f"{agent_path(agent)}/workspace/{action}", json=body)
             total.update(dict(read_reply(WorkspaceChanges, reply)))
 
         # First, so that what is no longer shared is taken back even if the rest is cut short.

@@ -1,14 +1,12 @@
-"""`events export` and `packs build`: take an agent's events away, and build packs from them with no server."""
+"""`packs build`: packs from an event export, with no server. What needs numpy is imported late."""
 
 import json
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from afterwit.gateway import GatewayClient, path_segment
 from afterwit.models import Scope
 from afterwit.runtime.cli.output import counted, fail, one_line, say, show_json, show_table
 from afterwit.runtime.cli.packs import show_manifest, writing
@@ -19,38 +17,6 @@ from afterwit.runtime.importing.lines import open_text, read_json_lines
 
 if TYPE_CHECKING:
     from afterwit.learning.packs.files import BuiltPack
-
-events = typer.Typer(help="Export what packs are built from.", no_args_is_help=True)
-
-
-@events.command("export")
-@client_command
-async def export_events(
-    file: Annotated[Path, typer.Argument(help="Where to write the JSON Lines.")],
-    agent: Agent = "default",
-    as_json: AsJson = False,
-) -> None:
-    """Write the agent's shared blocks and labelled recalls to a file. It holds users' queries."""
-    target, lines = file.resolve(), 0
-    if target.exists() and not target.is_file():
-        fail(f"cannot write {file}: it is not a regular file")
-    try:
-        # An export that is cut short must not pass for a whole one.
-        with tempfile.TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as beside:
-            partial = Path(beside, target.name)
-            partial.touch(0o600)
-            with partial.open("wb") as output:
-                async with GatewayClient(timeout=120) as client:
-                    async for chunk in client.stream(f"/v1/agents/{path_segment(agent)}/events"):
-                        lines += chunk.count(b"\n")
-                        output.write(chunk)
-            partial.replace(target)
-    except OSError as error:
-        fail(f"cannot write {file}: {error.strerror}")
-    if as_json:
-        show_json({"file": str(file), "events": lines})
-    else:
-        say(f"Wrote {counted(lines, 'event')} to {file}.")
 
 
 @client_command

@@ -4,14 +4,13 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from temporalio import activity
 from temporalio.client import Schedule, ScheduleAlreadyRunningError
 from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 
-from afterwit.activities.learning import AgentRef, Counts
+from afterwit.activities.base import Activities, AgentRef, Counts
 from afterwit.models import BackfillIn
 from afterwit.service import backfill
 from afterwit.service.backfill import Backlog, Pass, SentPage, Survey
@@ -20,18 +19,10 @@ from afterwit.service.errors import RefusalError
 from afterwit.store.backfill import StoredSchedule
 
 
-class BackfillActivities:
+class BackfillActivities(Activities):
     def __init__(self, core: Core, as_temporal_schedule: Callable[[StoredSchedule], Schedule]) -> None:
-        self._core, self._as_temporal_schedule = core, as_temporal_schedule
-
-    def all(self) -> list[Callable[..., Any]]:
-        return [
-            self.survey_history,
-            self.send_page,
-            self.count_backlog,
-            self.count_set_aside,
-            self.restore_schedules,
-        ]
+        super().__init__(core)
+        self._as_temporal_schedule = as_temporal_schedule
 
     @activity.defn
     def survey_history(self, tenant_id: str, request: BackfillIn) -> Survey:

@@ -1,20 +1,13 @@
-from collections.abc import Callable
-from typing import Any
+"""The one step of a canary, which its workflow repeats."""
 
 from temporalio import activity
 
+from afterwit.activities.base import Activities
 from afterwit.service import canaries
-from afterwit.service.core import Core
 from afterwit.store.errands import Errand
 
 
-class CanaryActivities:
-    def __init__(self, core: Core) -> None:
-        self._core = core
-
-    def all(self) -> list[Callable[..., Any]]:
-        return [self.weigh_canary]
-
+class CanaryActivities(Activities):
     @activity.defn
     def weigh_canary(self, errand: Errand) -> canaries.Standing:
         return canaries.weigh(self._core, errand.tenant_id, errand.subject)

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio
 from temporalio import activity
 
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import Activities, AgentRef
 from afterwit.llm.slots import SLOTS
 from afterwit.service import agents
 from afterwit.service.consulting.attempts import Batch, Result, attempt, probe
@@ -21,9 +21,9 @@ _CALLS_FOR_ONE_AGENT = 4
 _HEARTBEAT_SECONDS = 2
 
 
-class ModelActivities:
+class ModelActivities(Activities):
     def __init__(self, core: Core) -> None:
-        self._core = core
+        super().__init__(core)
         self._threads = anyio.CapacityLimiter(SLOTS)
 
     async def _run(self, operation: Callable[..., T], *args: object) -> T:
@@ -41,16 +41,6 @@ class ModelActivities:
 
 
 class ConsultingActivities(ModelActivities):
-    def all(self) -> list[Callable[..., Any]]:
-        return [
-            self.plan_reflection,
-            self.reflect_on_runs,
-            self.plan_reconciliation,
-            self.reconcile_memories,
-            self.probe_model,
-            self.note_waiting,
-        ]
-
     @activity.defn
     async def plan_reflection(self, agent: AgentRef) -> list[list[str]]:
         return await self._run(plan_reflection, agent.tenant_id, agent.agent_id, _CALLS_FOR_ONE_AGENT)

@@ -1,20 +1,12 @@
-from collections.abc import Callable
-from typing import Any
+"""The steps that keep an agent's skills in order without a language model."""
 
 from temporalio import activity
 
-from afterwit.activities.learning import AgentRef, Counts
-from afterwit.service.core import Core
+from afterwit.activities.base import Activities, AgentRef, Counts
 from afterwit.service.skills import curating
 
 
-class CurationActivities:
-    def __init__(self, core: Core) -> None:
-        self._core = core
-
-    def all(self) -> list[Callable[..., Any]]:
-        return [self.ask_for_due_curation, self.merge_duplicates, self.age_skills, self.nominate]
-
+class CurationActivities(Activities):
     @activity.defn
     def ask_for_due_curation(self) -> int:
         return curating.ask_for_due(self._core)

@@ -1,5 +1,4 @@
-from collections.abc import Callable
-from typing import Any
+"""The steps in which the language model edits a weak skill."""
 
 from temporalio import activity
 
@@ -10,9 +9,6 @@ from afterwit.store.errands import Errand
 
 
 class EvolutionActivities(ModelActivities):
-    def all(self) -> list[Callable[..., Any]]:
-        return [self.evolve_skill, self.note_evolution]
-
     @activity.defn
     async def evolve_skill(self, errand: Errand) -> Result:
         """Proposing and scoring are one step, so that the candidates' text stays out of the history."""

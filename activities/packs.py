@@ -1,12 +1,14 @@
+"""The steps that build packs, and the one that stores the caps on them."""
+
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 from typing import Any
 
 from temporalio import activity
 
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import Activities, AgentRef, uninterrupted_activity
 from afterwit.models import AgentSettings
 from afterwit.retrieval.embedder import RememberingEmbedder
 from afterwit.service import agents, users
@@ -19,21 +21,18 @@ from afterwit.store.errands import Errand
 _HEARTBEAT_SECONDS = 5
 
 
-class PackActivities:
+class PackActivities(Activities):
     def __init__(self, core: Core) -> None:
-        self._core = core
+        super().__init__(core)
         # One cycle's labels are mostly the last one's. The first build after a restart embeds them all again.
         self._embedder = RememberingEmbedder(core.embedder, size=5 * WINDOW)
 
-    def all(self) -> list[Callable[..., Any]]:
-        return [self.materialize_pack, self.retrain_after_erasure, self.save_settings]
-
-    @activity.defn(no_thread_cancel_exception=True)
+    @uninterrupted_activity
     def materialize_pack(self, grant: Grant) -> Materialized:
         with _heartbeating():
             return materialize(self._core, grant, self._embedder)
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @uninterrupted_activity
     def retrain_after_erasure(self, errand: Errand) -> Materialized:
         with _heartbeating():
             return users.retrain(self._core, errand)

@@ -1,29 +1,22 @@
+"""The steps that bring stored vectors up to date with the embedder."""
+
 import time
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
 
 from temporalio import activity
 
-from afterwit.activities.learning import Counts
-from afterwit.service.core import Core
+from afterwit.activities.base import Activities, Counts, uninterrupted_activity
 from afterwit.service.reembedding import is_reembedding_due, reembed_some
 
 _SECONDS_AT_A_TIME = 20
 
 
-class ReembeddingActivities:
-    def __init__(self, core: Core) -> None:
-        self._core = core
-
-    def all(self) -> list[Callable[..., Any]]:
-        return [self.is_reembedding_due, self.reembed]
-
+class ReembeddingActivities(Activities):
     @activity.defn
     def is_reembedding_due(self) -> bool:
         return is_reembedding_due(self._core)
 
-    @activity.defn(no_thread_cancel_exception=True)
+    @uninterrupted_activity
     def reembed(self) -> Counts:
         total: Counter[str] = Counter()
         until = time.monotonic() + _SECONDS_AT_A_TIME

@@ -2,15 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from datetime import timedelta
-from typing import Any
 
 import httpx
 from temporalio import activity
 from temporalio.client import AsyncActivityHandle
 from temporalio.exceptions import ApplicationError
 
+from afterwit.activities.base import Activities
 from afterwit.service import webhooks
 from afterwit.service.core import Core
 from afterwit.service.webhooks import Notice
@@ -19,28 +18,25 @@ from afterwit.store.errands import Errand
 logger = logging.getLogger(__name__)
 
 LONGEST_ATTEMPT = timedelta(minutes=2)
-"""With the wait for its turn."""
+"""It includes the wait behind other deliveries."""
 _TIMEOUT_SECONDS = 15
 _AT_ONCE = 32
 
 
-def _is_not_of_webhook(_: logging.LogRecord) -> bool:
+def _is_outside_webhook_activity(_: logging.LogRecord) -> bool:
     return not (activity.in_activity() and activity.info().activity_type == "send_webhook")
 
 
-# It logs each request's URL, and a webhook's is often its only credential.
-logging.getLogger("httpx").addFilter(_is_not_of_webhook)
+# httpx logs each request's URL, and a webhook's is often its only credential.
+logging.getLogger("httpx").addFilter(_is_outside_webhook_activity)
 
 
-class WebhookActivities:
+class WebhookActivities(Activities):
     def __init__(self, core: Core) -> None:
-        self._core = core
+        super().__init__(core)
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._attempts: set[asyncio.Task[None]] = set()
         self._tls = httpx.create_ssl_context() if core.policy.webhook else True
-
-    def all(self) -> list[Callable[..., Any]]:
-        return [self.send_webhook, self.give_up_webhook]
 
     @activity.defn
     async def send_webhook(self, errand: Errand) -> None:

@@ -17,7 +17,7 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from afterwit.activities.backfill import unless_missing
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import AgentRef
 from afterwit.api.gateway import Gateway
 from afterwit.models import BackfillIn, BackfillOut, BackfillSchedule, BackfillScheduleIn
 from afterwit.service import backfill

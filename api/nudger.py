@@ -10,9 +10,10 @@ from datetime import timedelta
 
 from temporalio.client import Client
 
-from afterwit.activities.learning import AgentRef
-from afterwit.workflows.agent_learning import SUMMARY, AgentLearning
-from afterwit.workflows.policies import TASK_QUEUE, priority, search_attributes
+from afterwit.activities.base import AgentRef
+from afterwit.workflows.agent_learning import AgentLearning
+from afterwit.workflows.nudging import start_options
+from afterwit.workflows.policies import TASK_QUEUE
 from afterwit.workflows.progress import Debounce, Progress
 
 logger = logging.getLogger(__name__)
@@ -106,14 +107,11 @@ class Nudger:
             await temporal.start_workflow(
                 AgentLearning.run,
                 Progress(agent),
-                id=agent.workflow_id,
                 task_queue=TASK_QUEUE,
                 start_signal="nudge",
                 start_signal_args=[pace.is_urgent],
-                search_attributes=search_attributes(agent),
-                priority=priority(agent),
-                static_summary=SUMMARY,
                 rpc_timeout=timedelta(seconds=5),
+                **start_options(agent),
             )
         except Exception:
             self._want(agent, self._paces.pop(agent).is_urgent or pace.is_urgent)

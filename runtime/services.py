@@ -13,13 +13,13 @@ from afterwit.runtime.database import database_url, explaining_database_errors
 from afterwit.runtime.embedders import hurried_embedder, load_embedder
 from afterwit.runtime.errors import StartupError
 from afterwit.runtime.language_model import language_model
+from afterwit.runtime.namespace import prepare_namespace
 from afterwit.runtime.settings import Settings
 from afterwit.runtime.stack import LocalTemporal, StackError, local_temporal
 from afterwit.runtime.temporal import connect, connect_config
 from afterwit.service.core import Core
 from afterwit.store.database import Database
 from afterwit.store.migrations import migrate
-from afterwit.workflows.registry import prepare_namespace
 
 
 @dataclass(frozen=True)

@@ -12,27 +12,31 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 
+from temporalio.client import Client
 from temporalio.worker import Worker
 
 from afterwit.activities.backfill import BackfillActivities
 from afterwit.activities.canary import CanaryActivities
 from afterwit.activities.consulting import ConsultingActivities
 from afterwit.activities.curation import CurationActivities
+from afterwit.activities.errands import ErrandActivities
 from afterwit.activities.evolution import EvolutionActivities
 from afterwit.activities.learning import LearningActivities
 from afterwit.activities.packs import PackActivities
 from afterwit.activities.reembedding import ReembeddingActivities
-from afterwit.activities.retention import RetentionActivities
+from afterwit.activities.upkeep import UpkeepActivities
 from afterwit.activities.webhooks import WebhookActivities
 from afterwit.llm.slots import SLOTS
+from afterwit.runtime.errand_relay import relay_errands
 from afterwit.runtime.logs import LoggedSteps, configure_logging
+from afterwit.runtime.namespace import UPKEEP_SCHEDULE, keep_prepared
 from afterwit.runtime.services import Services, open_services
 from afterwit.runtime.settings import Settings, load_settings
 from afterwit.runtime.stack import LocalTemporal
+from afterwit.service.core import Core
 from afterwit.workflows.backfill import as_temporal_schedule
-from afterwit.workflows.errands import relay
 from afterwit.workflows.policies import MODEL_TASK_QUEUE, TASK_QUEUE
-from afterwit.workflows.registry import RUNNER, UPKEEP_SCHEDULE, WORKFLOWS, keep_prepared
+from afterwit.workflows.registry import RUNNER, WORKFLOWS
 
 logger = logging.getLogger("afterwit.worker")
 
@@ -44,7 +48,7 @@ def run_worker(settings: Settings | None = None, parents_temporal: LocalTemporal
     settings = settings or load_settings()
     configure_logging(settings.log_level)
     with open_services(settings, parents_temporal) as services:
-        # Where they share a machine, a recall matters more than a cycle. Any nicer, and a busy one starves us.
+        # On a shared machine recalls go first. At a still lower priority, a busy API would starve learning.
         os.nice(5)
 
         async def until_signalled() -> None:
@@ -85,57 +89,59 @@ async def _work(services: Services, stop: asyncio.Event) -> None:
 
 
 async def _poll(services: Services, stop: asyncio.Event) -> None:
-    temporal = await services.temporal()
+    core, temporal = services.core, await services.temporal()
     # Whatever was recorded while no worker ran should not wait for the next sweep.
     await temporal.get_schedule_handle(UPKEEP_SCHEDULE).trigger()
     with ThreadPoolExecutor(_ACTIVITY_SLOTS, thread_name_prefix="activity") as threads:
-        consulting = Worker(
-            temporal,
-            task_queue=MODEL_TASK_QUEUE,
-            activities=[
-                *ConsultingActivities(services.core).all(),
-                *EvolutionActivities(services.core).all(),
-            ],
-            max_concurrent_activities=SLOTS,
-            interceptors=[LoggedSteps()],
-        )
-        async with (
-            consulting,
-            Worker(
-                temporal,
-                task_queue=TASK_QUEUE,
-                workflows=WORKFLOWS,
-                workflow_runner=RUNNER,
-                activities=[
-                    *LearningActivities(services.core).all(),
-                    *PackActivities(services.core).all(),
-                    *CanaryActivities(services.core).all(),
-                    *CurationActivities(services.core).all(),
-                    *RetentionActivities(services.core).all(),
-                    *WebhookActivities(services.core).all(),
-                    *ReembeddingActivities(services.core).all(),
-                    *BackfillActivities(services.core, as_temporal_schedule).all(),
-                ],
-                interceptors=[LoggedSteps()],
-                activity_executor=threads,
-                max_concurrent_activities=_ACTIVITY_SLOTS,
-                # Many replays at once share one interpreter, so all would time out and start over, for ever.
-                max_concurrent_workflow_tasks=_WORKFLOW_TASK_SLOTS,
-                max_cached_workflows=500,
-                # How long a workflow's next task waits for a worker that has died.
-                sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
-                graceful_shutdown_timeout=timedelta(seconds=5),
-            ),
-        ):
+        async with _model_worker(temporal, core), _main_worker(temporal, core, threads):
             chores = [
-                asyncio.create_task(each)
-                for each in (relay(services.core, temporal), keep_prepared(temporal))
+                asyncio.create_task(relay_errands(core, temporal)),
+                asyncio.create_task(keep_prepared(temporal)),
             ]
             try:
                 await stop.wait()
             finally:
                 for chore in chores:
                     chore.cancel()
+
+
+def _model_worker(temporal: Client, core: Core) -> Worker:
+    return Worker(
+        temporal,
+        task_queue=MODEL_TASK_QUEUE,
+        activities=[*ConsultingActivities(core).all(), *EvolutionActivities(core).all()],
+        max_concurrent_activities=SLOTS,
+        interceptors=[LoggedSteps()],
+    )
+
+
+def _main_worker(temporal: Client, core: Core, threads: ThreadPoolExecutor) -> Worker:
+    return Worker(
+        temporal,
+        task_queue=TASK_QUEUE,
+        workflows=WORKFLOWS,
+        workflow_runner=RUNNER,
+        activities=[
+            *LearningActivities(core).all(),
+            *PackActivities(core).all(),
+            *CanaryActivities(core).all(),
+            *CurationActivities(core).all(),
+            *ErrandActivities(core).all(),
+            *UpkeepActivities(core).all(),
+            *WebhookActivities(core).all(),
+            *ReembeddingActivities(core).all(),
+            *BackfillActivities(core, as_temporal_schedule).all(),
+        ],
+        interceptors=[LoggedSteps()],
+        activity_executor=threads,
+        max_concurrent_activities=_ACTIVITY_SLOTS,
+        # Many replays at once share one interpreter, so all would time out and start over, for ever.
+        max_concurrent_workflow_tasks=_WORKFLOW_TASK_SLOTS,
+        max_cached_workflows=500,
+        # How long a workflow's next task waits for a worker that has died.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
+        graceful_shutdown_timeout=timedelta(seconds=5),
+    )
 
 
 if __name__ == "__main__":  # As the child of `afterwit serve`, which pipes in the arguments.

@@ -22,7 +22,6 @@ from afterwit.workflows.plasticity import Plasticity
 from afterwit.workflows.policies import QUICK, back_off, priority, search_attributes
 from afterwit.workflows.progress import Progress
 
-SUMMARY = "Learns from one agent's runs: waits for a lull, then takes live runs before backfill"
 # A live run waits for the backfill slice under way, so those are smaller.
 _SLICES = {Lane.live: 250, Lane.backfill: 100}
 _FIRST_BACK_OFF = timedelta(seconds=10)

@@ -16,13 +16,13 @@ from temporalio.client import (
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from afterwit.activities.backfill import BackfillActivities
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import AgentRef
 from afterwit.models import BackfillIn, Lane
 from afterwit.service.backfill import Pass, SentPage, Survey, temporal_id
 from afterwit.store.backfill import Cursor, StoredSchedule
 from afterwit.workflows.failures import reason_for
+from afterwit.workflows.nudging import nudge
 from afterwit.workflows.policies import QUICK, TASK_QUEUE, back_off, priority, search_attributes
-from afterwit.workflows.upkeep import nudge
 
 MEMO = "progress"
 """The memo holds a copy of the progress. Unlike a query, reading it needs no worker and no replay."""
@@ -42,8 +42,10 @@ class BackfillProgress:
     behind: int = 0
     """The runs of the pages that are finished."""
     page: SentPage | None = None
+    """The one that is in the lane."""
     waiting: int = 0
     idle_looks: int = 0
+    """How many times in a row `waiting` was found unchanged."""
     set_aside: int = 0
     failures_in_a_row: int = 0
     reason: str | None = None

@@ -11,7 +11,7 @@ from afterwit.store.errands import Errand
 from afterwit.workflows.errands import ASKED_AGAIN, finish
 from afterwit.workflows.policies import QUICK
 
-# A verdict wakes it, so these looks are mostly for the record: about 65 in 14 days.
+# A signal wakes it once there is a verdict. The timed checks only keep its history current: about 65 in 14 days.
 _FIRST_PAUSE = timedelta(minutes=1)
 _LONGEST_PAUSE = timedelta(hours=6)
 

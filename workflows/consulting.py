@@ -11,8 +11,8 @@ from typing import Any
 from temporalio import workflow
 from temporalio.exceptions import ActivityError, ChildWorkflowError
 
+from afterwit.activities.base import AgentRef, Counts
 from afterwit.activities.consulting import ConsultingActivities
-from afterwit.activities.learning import AgentRef, Counts
 from afterwit.service.consulting.attempts import Batch, Result
 from afterwit.workflows.failures import reason_for
 from afterwit.workflows.policies import CONSULTING, back_off, priority, search_attributes
@@ -90,11 +90,11 @@ class ModelTrack:
                 return
             progress.has_work = progress.urgent = False
             try:
-                await self._take_in(await self._round())
+                await self._update_progress(await self._round())
             except (ActivityError, ChildWorkflowError) as error:
                 if workflow.cancellation_reason() is not None:
                     raise
-                await self._take_in([Result(failure=reason_for(error))])
+                await self._update_progress([Result(failure=reason_for(error))])
             if progress.waiting_for:
                 pause = back_off(_FIRST_BACK_OFF, progress.failures_in_a_row)
                 with suppress(TimeoutError):
@@ -132,7 +132,7 @@ class ModelTrack:
                 )
         return results
 
-    async def _take_in(self, results: list[Result]) -> None:
+    async def _update_progress(self, results: list[Result]) -> None:
         progress = self._progress
         progress.has_work |= bool(results)
         if any(result.counts.get("runs_read") for result in results):

@@ -5,10 +5,10 @@ from typing import Any
 
 from temporalio import workflow
 
+from afterwit.activities.base import AgentRef, Counts
 from afterwit.activities.consulting import ConsultingActivities
 from afterwit.activities.curation import CurationActivities
 from afterwit.activities.evolution import EvolutionActivities
-from afterwit.activities.learning import AgentRef, Counts
 from afterwit.service.consulting.attempts import Result
 from afterwit.store.errands import Errand
 from afterwit.workflows.errands import finish

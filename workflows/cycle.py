@@ -2,7 +2,8 @@
 
 from temporalio import workflow
 
-from afterwit.activities.learning import Counts, LearningActivities
+from afterwit.activities.base import Counts
+from afterwit.activities.learning import LearningActivities
 from afterwit.activities.packs import PackActivities
 from afterwit.service.cycle.stages import Slice
 from afterwit.service.packs.materializing import Grant, Materialized

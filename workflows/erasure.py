@@ -1,3 +1,5 @@
+"""Finishes an erasure in the background."""
+
 from temporalio import workflow
 
 from afterwit.activities.packs import PackActivities

@@ -1,53 +1,16 @@
-"""Starts a workflow for each errand in Postgres. Such a workflow takes its `Errand`, and ends with `finish`."""
-
-import asyncio
-import logging
+"""An errand is a row in Postgres that asks for a workflow. That workflow takes its `Errand`, and ends with `finish`."""
 
 from temporalio import workflow
-from temporalio.client import Client
-from temporalio.common import WorkflowIDConflictPolicy
 
-from afterwit.activities.learning import AgentRef, LearningActivities
-from afterwit.service import errands
-from afterwit.service.core import Core
+from afterwit.activities.errands import ErrandActivities
 from afterwit.store.errands import Errand
-from afterwit.workflows.policies import QUICK, TASK_QUEUE, priority, search_attributes
-
-logger = logging.getLogger(__name__)
+from afterwit.workflows.policies import QUICK
 
 ASKED_AGAIN = "asked_again"
 """A signal, for a workflow that sleeps until its errand is asked for again. The others need not handle it."""
-_POLL_SECONDS = 0.5
-_SECONDS_AFTER_FAILURE = 5
-
-
-async def relay(core: Core, temporal: Client) -> None:
-    """Runs in every worker until it is cancelled."""
-    while True:
-        try:
-            due = await asyncio.to_thread(errands.take_due, core)
-            await asyncio.gather(*(_start(temporal, errand) for errand in due))
-            await asyncio.sleep(0 if due else _POLL_SECONDS)
-        except Exception as error:
-            logger.warning("Errands wait: %s", type(error).__name__)
-            await asyncio.sleep(_SECONDS_AFTER_FAILURE)
 
 
 async def finish(errand: Errand) -> None:
     await workflow.execute_activity_method(
-        LearningActivities.finish_errand, errand, summary="Mark the errand as done", **QUICK
-    )
-
-
-async def _start(temporal: Client, errand: Errand) -> None:
-    agent = AgentRef(errand.tenant_id, errand.agent_id)
-    await temporal.start_workflow(
-        errand.kind.value,
-        errand,
-        id=errand.workflow_id,
-        id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-        start_signal=ASKED_AGAIN if errand.asked > 1 else None,
-        task_queue=TASK_QUEUE,
-        search_attributes=search_attributes(agent),
-        priority=priority(agent),
+        ErrandActivities.finish_errand, errand, summary="Mark the errand as done", **QUICK
     )

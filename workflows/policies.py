@@ -11,7 +11,7 @@ from temporalio.common import (
     TypedSearchAttributes,
 )
 
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import AgentRef
 from afterwit.models import Lane
 
 TASK_QUEUE = "afterwit"

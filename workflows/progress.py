@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from afterwit.activities.learning import AgentRef, Counts
+from afterwit.activities.base import AgentRef, Counts
 from afterwit.service.agents import Stock
 from afterwit.workflows.consulting import ModelProgress
 from afterwit.workflows.plasticity import Plasticity
@@ -28,8 +28,11 @@ class Progress:
     live_due_at: datetime | None = None
     urgent: bool = False
     draining_live: bool = False
+    """The debounce is over, so cycles take live runs until none is left."""
     draining: bool = False
+    """Work may be left, so the next cycle waits for no nudge."""
     look_again: bool = False
+    """The language model has read runs, which may have left work for a cycle."""
     pending: Stock = field(default_factory=Stock)
     cycles: int = 0
     totals: Counts = field(default_factory=dict)

@@ -7,7 +7,7 @@ from temporalio import workflow
 from temporalio.common import Priority
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from afterwit.activities.learning import Counts
+from afterwit.activities.base import Counts
 from afterwit.activities.reembedding import ReembeddingActivities
 from afterwit.workflows.policies import BATCHED, QUICK
 

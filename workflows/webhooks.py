@@ -1,3 +1,5 @@
+"""Delivers webhooks, with retries."""
+
 from datetime import timedelta
 
 from temporalio import workflow

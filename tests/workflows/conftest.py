@@ -1,6 +1,6 @@
 import pytest
 
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import AgentRef
 from tests.workflows.support import Agent
 
 

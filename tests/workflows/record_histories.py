@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import AgentRef
 from afterwit.models import BackfillIn, ChangeSource, Lane, OpType, Section, SkillIn
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings

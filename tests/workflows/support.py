@@ -8,15 +8,15 @@ from datetime import timedelta
 from temporalio.api.enums.v1 import EventType
 from temporalio.client import Client
 
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import AgentRef
 from afterwit.models import EpisodeIn, Lane
+from afterwit.runtime.namespace import UPKEEP_SCHEDULE
 from afterwit.runtime.services import Services
 from afterwit.service import agents, episodes
 from afterwit.service.access import Caller
 from afterwit.workflows.agent_learning import AgentLearning
 from afterwit.workflows.policies import TASK_QUEUE
 from afterwit.workflows.progress import Debounce, Progress
-from afterwit.workflows.registry import UPKEEP_SCHEDULE
 from tests.runtime.stack.support import sql
 
 BRIEF = Debounce(quiet=timedelta(seconds=0.5), longest=timedelta(seconds=10))

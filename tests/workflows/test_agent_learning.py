@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import AgentRef
 from afterwit.models import Lane
 from afterwit.workflows.agent_learning import LONG_HISTORY, AgentLearning
 from afterwit.workflows.progress import Debounce

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 from temporalio.service import RPCError
 
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import AgentRef
+from afterwit.runtime.namespace import UPKEEP_SCHEDULE
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings
 from afterwit.runtime.stack.temporal import DATABASE_FILE
 from afterwit.service.backfill import temporal_id
-from afterwit.workflows.registry import UPKEEP_SCHEDULE
 from benchmarks.harness import reserved_temporal_ports
 from tests.runtime.stack.support import child_named, kill
 from tests.server import serving

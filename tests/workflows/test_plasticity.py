@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import pytest
 from temporalio.client import WorkflowUpdateFailedError
 
-from afterwit.activities.learning import AgentRef
+from afterwit.activities.base import AgentRef
 from afterwit.models import OpCounts
 from afterwit.runtime.services import open_services
 from afterwit.runtime.settings import Settings

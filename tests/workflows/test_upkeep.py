@@ -5,7 +5,7 @@ from temporalio import activity, workflow
 from temporalio.worker import Worker
 
 from afterwit.models import Lane
-from afterwit.workflows.registry import UPKEEP_SCHEDULE
+from afterwit.runtime.namespace import UPKEEP_SCHEDULE
 from afterwit.workflows.upkeep import RETENTION_ROUNDS, expire_old
 from tests.api.packs_support import backdate
 from tests.server import eventually

@@ -13,18 +13,18 @@ from afterwit.runtime.cli.remote import AsJson
 
 def doctor(as_json: AsJson = False) -> None:
     """Check everything that Afterwit depends on, and say what to do about each failure. It changes nothing."""
-    from afterwit.runtime.doctor.checks import examine
+    from afterwit.runtime.doctor.checks import run_checks
 
     logging.basicConfig(handlers=[logging.NullHandler()])  # A warning could quote a URL with its password.
-    findings = examine()
+    results = run_checks()
     if as_json:
-        show_json(findings)
+        show_json(results)
     else:
-        for finding in findings:
-            say(f"{finding.status:<8}{finding.check:<20}{one_line(finding.detail)}")
-            if finding.advice:
-                say(f"{'':<28}{finding.advice}")
-    raise typer.Exit(any(finding.status == "failed" for finding in findings))
+        for result in results:
+            say(f"{result.status:<8}{result.check:<20}{one_line(result.detail)}")
+            if result.advice:
+                say(f"{'':<28}{result.advice}")
+    raise typer.Exit(any(result.status == "failed" for result in results))
 
 
 def migrate() -> None:

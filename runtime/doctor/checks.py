@@ -1,4 +1,4 @@
-"""The whole examination, and the checks that stand alone."""
+"""Runs every check, and holds those that depend on no other."""
 
 import asyncio
 import os
@@ -9,8 +9,8 @@ from functools import partial
 from afterwit.api.signing_keys import SigningKeys
 from afterwit.llm.providers import ModelError, Usage
 from afterwit.retrieval.embedder import EmbedderUnavailableError
-from afterwit.runtime.doctor.findings import CheckFailedError, Finding, NotInUseError, run_check
 from afterwit.runtime.doctor.postgres import check_postgres
+from afterwit.runtime.doctor.results import CheckFailedError, CheckResult, NotInUseError, run_check
 from afterwit.runtime.doctor.temporal import check_temporal
 from afterwit.runtime.embedders import load_embedder
 from afterwit.runtime.errors import StartupError
@@ -22,14 +22,14 @@ ENOUGH_DISK_BYTES = 1_000_000_000
 _PATIENCE_SECONDS = 20
 
 
-def examine() -> list[Finding]:
+def run_checks() -> list[CheckResult]:
     try:
         settings = load_settings()
     except StartupError as error:
-        return [Finding("settings", "failed", str(error), "Correct this in the environment or in .env.")]
+        return [CheckResult("settings", "failed", str(error), "Correct this in the environment or in .env.")]
     alone = {"embedder": _embedder, "language model": _language_model, "OIDC issuer": _issuer, "disk": _disk}
     return [
-        Finding("settings", "ok", "They are valid."),
+        CheckResult("settings", "ok", "They are valid."),
         *check_postgres(settings),
         *check_temporal(settings),
         *(run_check(name, partial(check, settings)) for name, check in alone.items()),

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from afterwit.runtime.doctor.findings import START_IT, CheckFailedError, Finding, in_turn
+from afterwit.runtime.doctor.results import START_IT, CheckFailedError, CheckResult, in_turn
 from afterwit.runtime.settings import Settings
-from afterwit.runtime.stack.postgres import local_postgres_url
-from afterwit.runtime.stack.running import is_running
+from afterwit.runtime.stack.postgres import local_postgres_url, postgres_folder
+from afterwit.runtime.stack.server import LOG_FILE, is_running
 from afterwit.store import inspection
 from afterwit.store.database import DatabaseUnavailableError
 from afterwit.store.migrations import MigrationError, due_migrations, lone_transaction, schema_version
 
 
-def check_postgres(settings: Settings) -> Iterator[Finding]:
+def check_postgres(settings: Settings) -> Iterator[CheckResult]:
     checks = {
         "Postgres": _connection,
         "pgvector": _pgvector,
@@ -70,7 +70,7 @@ def _url(settings: Settings) -> Iterator[str]:
     try:
         if settings.database_url:
             yield settings.database_url.get_secret_value()
-        elif is_running(settings.home, "postgres"):
+        elif is_running(postgres_folder(settings.home)):
             with local_postgres_url(settings.home) as url:
                 yield url
         else:
@@ -79,6 +79,6 @@ def _url(settings: Settings) -> Iterator[str]:
         advice = (
             "Check that Postgres is up, and the host, role, password and database in AFTERWIT_DATABASE_URL."
             if settings.database_url
-            else f"Read {settings.home / 'postgres' / 'server.log'}."
+            else f"Read {postgres_folder(settings.home) / LOG_FILE}."
         )
         raise CheckFailedError(str(error), advice) from None

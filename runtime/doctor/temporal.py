@@ -13,10 +13,11 @@ from temporalio.client import Client
 from temporalio.envconfig import ClientConnectConfig
 from temporalio.service import RPCError
 
-from afterwit.runtime.doctor.findings import START_IT, CheckFailedError, Finding, in_turn, run_check
+from afterwit.runtime.doctor.results import START_IT, CheckFailedError, CheckResult, in_turn, run_check
 from afterwit.runtime.errors import StartupError
 from afterwit.runtime.settings import Settings, load_settings
-from afterwit.runtime.stack.running import is_running, local_temporal_address
+from afterwit.runtime.stack.server import is_running
+from afterwit.runtime.stack.temporal import local_temporal_address, temporal_folder
 from afterwit.runtime.temporal import connect, connect_config
 from afterwit.workflows.policies import AGENT, TASK_QUEUE, TENANT
 
@@ -27,7 +28,7 @@ _RECENTLY = timedelta(minutes=2)  # An idle worker's poll lasts a minute.
 _CHECK_CONNECTION = "Check TEMPORAL_ADDRESS, TEMPORAL_API_KEY and the TEMPORAL_TLS_* variables."
 
 
-def check_temporal(settings: Settings) -> Iterator[Finding]:
+def check_temporal(settings: Settings) -> Iterator[CheckResult]:
     temporal = _Temporal(settings)
     return in_turn(
         {
@@ -42,9 +43,9 @@ def check_temporal(settings: Settings) -> Iterator[Finding]:
 def require_worker_here() -> None:
     """A worker has no port to ask, so Temporal is asked whether one on this host takes work."""
     temporal = _Temporal(load_settings())
-    finding = run_check("worker", lambda: temporal.workers(host=socket.gethostname()))
-    if finding.status != "ok":
-        raise StartupError(finding.detail)
+    result = run_check("worker", lambda: temporal.workers(host=socket.gethostname()))
+    if result.status != "ok":
+        raise StartupError(result.detail)
 
 
 class _Temporal:
@@ -101,7 +102,7 @@ class _Temporal:
     def _config(self) -> ClientConnectConfig:
         if self._settings.temporal_address:
             return connect_config(self._settings)
-        if not is_running(self._settings.home, "temporal"):
+        if not is_running(temporal_folder(self._settings.home)):
             raise CheckFailedError(f"The local one in {self._settings.home} is not running.", START_IT)
         return connect_config(self._settings, local_temporal_address(self._settings.home))
 

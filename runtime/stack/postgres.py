@@ -50,7 +50,7 @@ _USABLE_AS_HOST = re.compile(r"[\w ./-]{1,88}", re.ASCII)
 @contextmanager
 def local_postgres(home: Path, cache: Path) -> Iterator[str]:
     """Start this home's Postgres, or attach to it if it is running, and give its SQLAlchemy URL."""
-    postgres = _Postgres(home, PROGRAMS.installed_in(cache))
+    postgres = _Postgres(postgres_folder(home), PROGRAMS.installed_in(cache))
     with _as_host(postgres.data) as postgres.host, postgres.running():
         yield _url(postgres.host)
 
@@ -62,8 +62,12 @@ def local_postgres_url(home: Path) -> Iterator[str]:
         yield _url(host)
 
 
+def postgres_folder(home: Path) -> Path:
+    return home.absolute() / "postgres"
+
+
 def data_folder(home: Path) -> Path:
-    return home.absolute() / "postgres" / "data"
+    return postgres_folder(home) / "data"
 
 
 def _url(host: str) -> str:

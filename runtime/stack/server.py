@@ -35,20 +35,35 @@ POLL_SECONDS = 0.02
 WATCH_SECONDS = 1
 STOP_SIGNAL = signal.SIGINT  # On SIGTERM, Postgres would wait for its clients to leave.
 
+LOG_FILE = "server.log"
+_RUNNING_LOCK = "running.lock"
+
+
+def is_running(folder: Path) -> bool:
+    """Whether the server that keeps its files in this folder is up. Nothing is started."""
+    try:
+        with (folder / _RUNNING_LOCK).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
 
 class Server(ABC):
     title: str
     grace_seconds: float
 
-    def __init__(self, home: Path, programs: Path) -> None:
+    def __init__(self, folder: Path, programs: Path) -> None:
         self.programs = programs
-        self.folder = home.absolute() / self.title.lower()
-        self.log = self.folder / "server.log"
+        self.folder = folder
+        self.log = self.folder / LOG_FILE
         # Nothing is inherited: the user's PG* and TEMPORAL_* variables are about other servers.
         self.environment = {"PATH": os.defpath, "HOME": str(self.folder), "LC_ALL": "C", "TZ": "UTC"}
         self.has_clients = False
         self._previous_log = self.folder / "previous.log"
-        self._running_lock = self.folder / "running.lock"
+        self._running_lock = self.folder / _RUNNING_LOCK
         self._owner_lock = self.folder / "owner.lock"
         self._inherited: list[int] = []
 

@@ -18,6 +18,7 @@ LOOPBACK = "127.0.0.1"
 USUAL_PORTS = (7233, 8233)
 RETENTION = "30d"
 DATABASE_FILE = "temporal.sqlite"
+_PORTS_FILE = "ports"
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,20 @@ class LocalTemporal:
 @contextmanager
 def local_temporal(home: Path, cache: Path) -> Iterator[LocalTemporal]:
     """Start this home's Temporal, or attach to it if it is running."""
-    temporal = _Temporal(home, PROGRAMS.installed_in(cache))
+    temporal = _Temporal(temporal_folder(home), PROGRAMS.installed_in(cache))
     with temporal.running():
         port, ui_port = temporal.ports()
         yield LocalTemporal(address=f"{LOOPBACK}:{port}", ui_url=f"http://{LOOPBACK}:{ui_port}")
+
+
+def local_temporal_address(home: Path) -> str:
+    """Where this home's Temporal answers if it is running. Nothing is started."""
+    port, _ = (temporal_folder(home) / _PORTS_FILE).read_text().split()
+    return f"{LOOPBACK}:{port}"
+
+
+def temporal_folder(home: Path) -> Path:
+    return home.absolute() / "temporal"
 
 
 class _Temporal(Server):
@@ -40,12 +51,12 @@ class _Temporal(Server):
     # Its own shutdown idles for seconds, for a cluster's sake. Whatever it acknowledged is committed already.
     grace_seconds = 0.1
 
-    def __init__(self, home: Path, programs: Path) -> None:
-        super().__init__(home, programs)
+    def __init__(self, folder: Path, programs: Path) -> None:
+        super().__init__(folder, programs)
         self.environment["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
         self.environment["GOTRACEBACK"] = "none"  # So that the log of a crash ends with its reason.
         self.environment["GOGC"] = "200"  # Trades some 40 MB for fewer collections.
-        self._ports_file = self.folder / "ports"
+        self._ports_file = self.folder / _PORTS_FILE
 
     def ports(self) -> list[int]:
         """The ports of the service and of its UI, as last chosen for this home."""

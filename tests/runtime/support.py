@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from afterwit.runtime.cli import app
 from afterwit.runtime.settings import Settings
 from afterwit.runtime.stack import local_postgres
-from afterwit.runtime.stack.running import local_temporal_address
+from afterwit.runtime.stack.temporal import local_temporal_address
 from afterwit.store.database import psycopg_url
 from afterwit.store.tables import metadata
 from tests.store.support import connect

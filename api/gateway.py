@@ -48,17 +48,13 @@ class Gateway:
         self.metrics = Metrics()
         self._temporal: Client | None = None
         self._asking = anyio.CapacityLimiter(SLOTS)
-        # Apart, so that a scope being loaded or a slow embedder holds up neither of the other two kinds.
-        quick, self._other_threads = (
-            ThreadPoolExecutor(_THREADS, "quick"),
-            ThreadPoolExecutor(_THREADS, "other"),
-        )
         # With a local embedder a recall is all computation, and more threads only contend for the interpreter.
-        recalls = ThreadPoolExecutor(
-            _THREADS if core.embedder_with_deadline else _LOCAL_RECALL_THREADS, "recall"
-        )
+        recall_threads = _THREADS if core.embedder_with_deadline else _LOCAL_RECALL_THREADS
+        # Three pools, so that a scope being loaded or a slow embedder fills only one of them.
+        quick = ThreadPoolExecutor(_THREADS, "quick")
+        self._other_threads = ThreadPoolExecutor(_THREADS, "other")
         self._threads: dict[object, ThreadPoolExecutor] = {
-            recall: recalls,
+            recall: ThreadPoolExecutor(recall_threads, "recall"),
             authenticate: quick,
             episodes.record: quick,
         }
@@ -108,8 +104,9 @@ class Gateway:
     async def save_memories(self, caller: Caller, batch: Sequence[MemoryIn]) -> MemoryIds:
         batch = [caller.binding.confine(memory) for memory in batch]
         ids = await self.run(saving.remember, caller, batch)
-        for agent_id in {memory.scope.agent_id for memory in batch} if self.core.model else ():
-            self.nudger.nudge(caller.tenant_id, agent_id)
+        if self.core.model:  # Only a language model has anything more to do with a new memory.
+            for agent_id in {memory.scope.agent_id for memory in batch}:
+                self.nudger.nudge(caller.tenant_id, agent_id)
         return ids
 
     async def ask(self, caller: Caller, request: AskIn) -> AskOut:

@@ -7,11 +7,11 @@ from afterwit.runtime.errors import StartupError
 from afterwit.runtime.settings import Settings
 
 _DEFAULT_MODEL, _DEFAULT_FILE = "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"
-_PATIENT_SECONDS = 20.0
+_BACKGROUND_DEADLINE_SECONDS = 20.0
 
 
 def load_embedder(settings: Settings, *, may_download: bool = True) -> Embedder:
-    if remote := _remote(settings, _PATIENT_SECONDS):
+    if remote := _remote(settings, _BACKGROUND_DEADLINE_SECONDS):
         return remote
     if settings.embeddings_model == "none":
         return WordsOnlyEmbedder()
@@ -26,7 +26,7 @@ def load_embedder(settings: Settings, *, may_download: bool = True) -> Embedder:
         ) from error
 
 
-def hurried_embedder(settings: Settings) -> Embedder | None:
+def embedder_with_deadline(settings: Settings) -> Embedder | None:
     """The same server with a short deadline, for requests that must not wait. A local model needs none."""
     return _remote(settings, settings.embeddings_deadline_seconds)
 

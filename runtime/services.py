@@ -10,7 +10,7 @@ from temporalio.client import Client
 
 from afterwit.retrieval.index import Indexes
 from afterwit.runtime.database import database_url, explaining_database_errors
-from afterwit.runtime.embedders import hurried_embedder, load_embedder
+from afterwit.runtime.embedders import embedder_with_deadline, load_embedder
 from afterwit.runtime.errors import StartupError
 from afterwit.runtime.language_model import language_model
 from afterwit.runtime.namespace import prepare_namespace
@@ -67,7 +67,7 @@ def open_services(settings: Settings, parents_temporal: LocalTemporal | None = N
                     embedder,
                     Indexes(database.result(), embedder.model),
                     language_model(settings, database.result()),
-                    hurried_embedder(settings),
+                    embedder_with_deadline(settings),
                     settings.policy,
                 ),
                 settings,

@@ -60,7 +60,7 @@ class GatewayClient:
             mounts=_NEVER_PROXIED,
         )
         self._send = AsyncRetrying(
-            retry=retry_if_exception(_may_pass),
+            retry=retry_if_exception(_is_transient),
             stop=stop_after_attempt(retries + 1),
             wait=wait_exponential(multiplier=0.2, max=10),
             reraise=True,
@@ -79,11 +79,13 @@ class GatewayClient:
         return read_reply(RecallResponse, await self.request("POST", "/v1/recall", json=request))
 
     async def record(self, episode: EpisodeIn) -> EpisodeOut:
-        return read_reply(EpisodeOut, await self.request("POST", "/v1/episodes", json=_keyed(episode)))
+        return read_reply(
+            EpisodeOut, await self.request("POST", "/v1/episodes", json=_with_idempotency_key(episode))
+        )
 
     async def record_batch(self, episodes: Iterable[EpisodeIn], lane: Lane | str = Lane.live) -> EpisodeIds:
         """Store up to 1,000 runs, all or none. Those in the `backfill` lane are learned from last."""
-        body = [_keyed(episode) for episode in episodes]
+        body = [_with_idempotency_key(episode) for episode in episodes]
         reply = await self.request("POST", "/v1/episodes:batch", json=body, params={"lane": lane})
         return read_reply(EpisodeIds, reply)
 
@@ -189,7 +191,7 @@ def read_reply(shape: type[T], reply: Any) -> T:
         raise GatewayError(f"the reply is not what an Afterwit server sends: {reply!r:.200}") from error
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     if isinstance(error, GatewayError) and error.status:
         return error.status == HTTPStatus.TOO_MANY_REQUESTS or error.status >= 500
     return isinstance(error, NoAnswerError)
@@ -202,7 +204,7 @@ def _bearer(key: str) -> str:
     return f"Bearer {key}"
 
 
-def _keyed(episode: EpisodeIn) -> EpisodeIn:
+def _with_idempotency_key(episode: EpisodeIn) -> EpisodeIn:
     """With a key, an upload that is retried after a lost reply is stored once."""
     if episode.idempotency_key:
         return episode

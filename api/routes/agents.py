@@ -27,7 +27,7 @@ async def agent_runtime(agent_id: AgentId, caller: Learner, gateway: GatewayDep)
 
 @router.post("/agents/{agent_id:path}/reflect", status_code=202)
 async def reflect(agent_id: AgentId, caller: Reviewer, gateway: GatewayDep) -> Scheduled:
-    """Learn now from all that is pending, without the debounce or any back-off."""
+    """Learn now from all that is pending, without waiting for more runs or after a failure."""
     await gateway.reflect(caller, agent_id)
     return Scheduled()
 
@@ -50,7 +50,7 @@ async def read_settings(agent_id: AgentId, caller: Learner, gateway: GatewayDep)
 async def change_settings(
     agent_id: AgentId, changes: AgentSettings, caller: Reviewer, gateway: GatewayDep
 ) -> AgentSettings:
-    """Change the settings that the body names."""
+    """Change the agent's settings that the body names."""
     settings = await gateway.run(agents.change_settings, caller, agent_id, changes)
     gateway.nudger.nudge(caller.tenant_id, agent_id)
     return settings

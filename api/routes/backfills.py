@@ -24,7 +24,7 @@ class SchedulePage(Page):
 
 @router.post("/backfills", status_code=202)
 async def start_backfill(request: BackfillIn, caller: Reviewer, gateway: GatewayDep) -> BackfillOut:
-    """Learn again from an agent's history, behind live runs. If the same backfill is running, this gives it."""
+    """Learn again from an agent's history, behind live runs. A repeat gives the backfill that is running."""
     return await Backfills(gateway, caller).start(request)
 
 
@@ -44,7 +44,7 @@ async def read_backfill(backfill_id: ObjectId, caller: Reviewer, gateway: Gatewa
 
 @router.post("/backfills/{backfill_id}/cancel", status_code=202)
 async def cancel_backfill(backfill_id: ObjectId, caller: Reviewer, gateway: GatewayDep) -> BackfillOut:
-    """Send no more pages. The page that is in the lane is still learned from."""
+    """Stop a backfill. The runs that it has already sent to learning are still learned from."""
     return await Backfills(gateway, caller).cancel(backfill_id)
 
 
@@ -60,19 +60,19 @@ async def create_schedule(
 async def list_schedules(
     page: Annotated[SchedulePage, Query()], caller: Reviewer, gateway: GatewayDep
 ) -> list[BackfillSchedule]:
-    """List the schedules by id."""
+    """List the backfill schedules by id."""
     return await Schedules(gateway, caller).page(**page.model_dump())
 
 
 @router.post("/backfill-schedules/{schedule_id}/pause")
 async def pause_schedule(schedule_id: ObjectId, caller: Reviewer, gateway: GatewayDep) -> BackfillSchedule:
-    """Start no backfills until it is resumed. One that is running goes on."""
+    """Pause a schedule. A backfill that is running goes on."""
     return await Schedules(gateway, caller).set_paused(schedule_id, True)
 
 
 @router.post("/backfill-schedules/{schedule_id}/resume")
 async def resume_schedule(schedule_id: ObjectId, caller: Reviewer, gateway: GatewayDep) -> BackfillSchedule:
-    """Start backfills again, from the next time that is due."""
+    """Resume a paused schedule, from the next time that is due."""
     return await Schedules(gateway, caller).set_paused(schedule_id, False)
 
 

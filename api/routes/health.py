@@ -9,20 +9,20 @@ router = APIRouter(tags=["health"])
 
 @router.get("/healthz")
 async def health() -> dict[str, str]:
-    """Answer if the process is up."""
+    """Check that the process is up."""
     return {"status": "ok"}
 
 
 @router.get("/readyz")
 async def readiness(gateway: GatewayDep) -> dict[str, str]:
-    """Answer if Postgres does. Recall and record need nothing else."""
+    """Check that Postgres answers. Recall and record need nothing else."""
     await gateway.run(lambda core: core.database.ping())
     return {"status": "ready"}
 
 
 @router.get("/metrics", response_class=Response)
 async def metrics(gateway: GatewayDep) -> Response:
-    """Give this process's metrics, and those of learning as a whole, in Prometheus's text format."""
+    """Read this process's metrics, and those of learning as a whole, in Prometheus's text format."""
     return Response(
         await gateway.metrics.exposition(lambda: gateway.run(read_vitals)), media_type=CONTENT_TYPE_LATEST
     )

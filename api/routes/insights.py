@@ -27,6 +27,6 @@ async def insights(agent_id: AgentId, caller: Learner, gateway: GatewayDep) -> I
 async def export(
     agent_id: AgentId, page: Annotated[ExportPage, Query()], caller: Reviewer, gateway: GatewayDep
 ) -> StreamingResponse:
-    """Stream the agent's runs as JSON lines, oldest first, with their rewards and the skills served."""
+    """Stream the agent's runs as JSON Lines, oldest first, with their rewards and the skills served."""
     pages = await gateway.run(export_runs, caller, agent_id, **page.model_dump())
     return StreamingResponse(pages, media_type="application/x-ndjson")

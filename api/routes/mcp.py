@@ -51,6 +51,8 @@ class McpOnDemand:
 
 
 class _AnsweredBy(Response):
+    """Hands the request on to another ASGI app, once this route's dependencies have let it in."""
+
     def __init__(self, app: ASGIApp) -> None:
         super().__init__()
         self._app = app

@@ -43,10 +43,8 @@ async def list_memories(
     wanted: Annotated[MemoryFilter, Query()], caller: ConfinedLearner, gateway: GatewayDep
 ) -> list[Memory]:
     """List an agent's memories, newest first: every user's, unless `user_id` names one."""
-    wanted.agent_id, wanted.user_id = (
-        caller.binding.agent(wanted.agent_id),
-        caller.binding.user(wanted.user_id),
-    )
+    wanted.agent_id = caller.binding.agent(wanted.agent_id)
+    wanted.user_id = caller.binding.user(wanted.user_id)
     return await gateway.run(listing.list_memories, caller, **wanted.model_dump())
 
 
@@ -77,6 +75,7 @@ async def profile(
     agent_and_user: str, request: Request, caller: ConfinedLearner, gateway: GatewayDep
 ) -> UserProfile:
     """Read a user's profile, at `/v1/profiles/{agent_id}/{user_id}`. Write a slash in the user's id as %2F."""
+    # Both ids may hold slashes, which only the undecoded path tells from the one between them.
     agent_id, _, user_id = (
         request.scope["raw_path"].decode("latin-1").partition("/profiles/")[2].rpartition("/")
     )

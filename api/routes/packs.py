@@ -53,7 +53,7 @@ async def pack_files(
 async def diff_packs(
     agent_id: AgentId, pack_id: ObjectId, caller: Learner, gateway: GatewayDep, against: ObjectId = "active"
 ) -> PackDiff:
-    """See what this pack has that another, by default the active one, has not."""
+    """Compare a pack with another; by default, with the active one."""
     return await gateway.run(managing.diff_packs, caller, agent_id, against, pack_id)
 
 
@@ -83,7 +83,7 @@ async def export_events(agent_id: AgentId, caller: Reviewer, gateway: GatewayDep
 async def teach(
     agent_id: AgentId, artifact: TeacherArtifactIn, caller: Reviewer, gateway: GatewayDep
 ) -> TeacherArtifact:
-    """Give the agent guidance. Its text is served at once, and it enters the next pack."""
+    """Give the agent guidance, as a teacher artifact. Its text is served at once, and it enters the next pack."""
     taught = await gateway.run(teaching.teach, caller, agent_id, artifact)
     gateway.nudger.nudge(caller.tenant_id, agent_id)
     return taught
@@ -99,7 +99,7 @@ async def list_artifacts(agent_id: AgentId, caller: Learner, gateway: GatewayDep
 async def withdraw_artifact(
     agent_id: AgentId, artifact_id: ObjectId, caller: Reviewer, gateway: GatewayDep
 ) -> None:
-    """Withdraw guidance. A block that it suppressed is served again from the next pack."""
+    """Withdraw a teacher artifact. A block that it suppressed is served again from the next pack."""
     await gateway.run(teaching.withdraw_artifact, caller, agent_id, artifact_id)
     gateway.nudger.nudge(caller.tenant_id, agent_id)
 

@@ -28,7 +28,6 @@ router = APIRouter(prefix="/v1", tags=["skills"])
 class SkillFilter(Page):
     agent_id: SkillOwner = "default"
     status: Status | None = None
-    limit: int = Field(default=200, ge=1, le=1000)
 
 
 class _OfSkill(BaseModel):

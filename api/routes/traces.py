@@ -27,7 +27,7 @@ async def export_traces(
     lane: Lane = Lane.live,
     x_agent_id: Annotated[str | None, Header()] = None,
 ) -> Response:
-    """Take an OTLP `ExportTraceServiceRequest`, in JSON or protobuf. Its spans are durable once this answers."""
+    """Record runs from an OTLP trace export, in JSON or protobuf. Its spans are durable once this answers."""
     read = _READERS.get(otlp.media_type(request))
     if read is None:
         raise HTTPException(415, f"Send OTLP as {otlp.JSON} or {otlp.PROTOBUF[0]}.")

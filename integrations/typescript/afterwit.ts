@@ -99,7 +99,7 @@ export interface MemoryIds {
   memory_ids: string[];
   /** Those of the ids that are held for review, and not recalled until they are approved. */
   pending?: string[];
-  /** Those of the ids that a repeat was given. */
+  /** Those of the ids whose memory was already stored. */
   known?: string[];
 }
 

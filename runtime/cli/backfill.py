@@ -105,7 +105,7 @@ async def list_backfills(agent: AnyAgent = None, as_json: AsJson = False) -> Non
 @app.command()
 @client_command
 async def cancel(backfill_id: BackfillId, as_json: AsJson = False) -> None:
-    """Stop a backfill. The page that it has already sent is still learned from."""
+    """Stop a backfill. The runs that it has already sent to learning are still learned from."""
     backfill = await call(BackfillOut, "POST", f"{_BACKFILLS}/{path_segment(backfill_id)}/cancel")
     if as_json:
         show_json(backfill)
@@ -138,7 +138,7 @@ async def create(
 @schedule_app.command("list")
 @client_command
 async def list_schedules(agent: AnyAgent = None, as_json: AsJson = False) -> None:
-    """List the schedules."""
+    """List the backfill schedules."""
     async with connect() as client:
         schedules = await fetch_all(client, _SCHEDULES, BackfillSchedule, agent_id=agent)
     if as_json:

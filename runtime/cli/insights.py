@@ -79,11 +79,12 @@ async def export(
 
 
 async def _as_array(lines: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    owed = b"["
+    """A line's comma is held back until another line follows."""
+    separator = b"["
     async for chunk in lines:
-        yield owed + chunk.removesuffix(b"\n").replace(b"\n", b",\n")
-        owed = b",\n" if chunk.endswith(b"\n") else b""
-    yield b"[]\n" if owed == b"[" else b"]\n"
+        yield separator + chunk.removesuffix(b"\n").replace(b"\n", b",\n")
+        separator = b",\n" if chunk.endswith(b"\n") else b""
+    yield b"[]\n" if separator == b"[" else b"]\n"
 
 
 def _lift(lift: Lift) -> str:

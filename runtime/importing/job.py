@@ -66,7 +66,7 @@ class Import:
         files = files_in(path)
         for done, file in enumerate(files):
             try:
-                await self._member(file, only, done / len(files))
+                await self._file_in_folder(file, only, done / len(files))
             except (FileError, OSError) as error:
                 self.summary.bad_files += 1
                 self.on_problem(describe_failure(file, error))
@@ -75,7 +75,7 @@ class Import:
                 f"holds no file of {f'the kind {only}' if only else f'a known kind: {describe_kinds()}'}"
             )
 
-    async def _member(self, file: Path, only: str | None, done: float) -> None:
+    async def _file_in_folder(self, file: Path, only: str | None, done: float) -> None:
         with open_source(file, self.options) as source:
             if (kind := kind_of(source)) and only in (None, kind):
                 await self._send(source, kind, f"{file}: ", lambda _: self.on_progress(done))

@@ -84,9 +84,8 @@ def to_episode(value: Any, options: Options) -> EpisodeIn:
     episode.occurred_at = fields.read_moment(record, time_path, options.date_orders)
     episode.outcome = fields.read_outcome(record, names.reward) or episode.outcome
     if episode.occurred_at and time_path in record:
-        record = record | {
-            time_path: episode.occurred_at.timestamp()
-        }  # One key, however the time is spelled.
+        # So that the run has one key, however its time is spelled.
+        record = record | {time_path: episode.occurred_at.timestamp()}
     episode.idempotency_key = episode.idempotency_key or _key(agent_id, line.messages_path, record)
     return episode
 

@@ -23,10 +23,11 @@ _BACKFILL = {"lane": Lane.backfill}
 
 @dataclass(frozen=True)
 class Stored:
-    """What the server now holds. It gave `created` runs that were new to it."""
+    """What the server now holds."""
 
     items: list[Item]
     created: int = 0
+    """The runs that were new to it."""
     held: int = 0
     """The memories that wait for review."""
 

@@ -12,13 +12,13 @@ import anyio
 
 from afterwit.adapters.turn import Turn, as_json, describe
 from afterwit.models import EpisodeIn, FeedbackIn, Outcome, RecallRequest, Scope
+from afterwit.models.loop import MAX_QUERY_CHARS
 from afterwit.protocol import LearnerClient
 from afterwit.sync import SyncClient
 from afterwit.tools import Tool, make_tools
 
 logger = logging.getLogger("afterwit")
 
-_MAX_QUERY_CHARS = 100_000
 _RECORD_SECONDS = 60.0
 _RECORD_SECONDS_IF_INTERRUPTED = 3.0
 
@@ -73,7 +73,7 @@ class SelfLearning:
         turn.task = turn.messages[0].content
         tools = make_tools(self.client, self.agent_id, user_id, turn.skills_loaded.append)
         turn.tools = [_failing_open(tool) if self.fail_open else tool for tool in tools]
-        await self._recall(turn, turn.task, user_id, session_id)
+        await self._recall(turn, turn.task)
         turn.started = time.monotonic()
         return turn
 
@@ -100,11 +100,11 @@ class SelfLearning:
             FeedbackIn(episode_id=episode_id, score=score, comment=comment, correction=correction)
         )
 
-    async def _recall(self, turn: Turn, task: str, user_id: str | None, session_id: str | None) -> None:
+    async def _recall(self, turn: Turn, task: str) -> None:
         try:
-            scope = Scope(agent_id=self.agent_id, user_id=user_id)
+            scope = Scope(agent_id=self.agent_id, user_id=turn.user_id)
             recalled = await self.client.recall(
-                RecallRequest(scope=scope, query=task[:_MAX_QUERY_CHARS], session_id=session_id)
+                RecallRequest(scope=scope, query=task[:MAX_QUERY_CHARS], session_id=turn.session_id)
             )
         except Exception as error:
             if not self.fail_open:

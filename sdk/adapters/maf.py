@@ -121,18 +121,16 @@ class _Run:
         self.turn = turn
         self.steps: Sequence[Message] = []
         """What the model and the tools have added so far."""
-        self._learning, self._inputs, self._state, self._failing = (
-            learning,
-            context.input_messages,
-            state,
-            failing,
-        )
+        self._learning = learning
+        self._inputs = context.input_messages
+        self._state = state
+        self._failing = failing
         self._error: BaseException | None = None
         self._timer: asyncio.TimerHandle | None = None
 
     @contextmanager
     def watching_model(self) -> Iterator[None]:
-        self._carry_on()
+        self._drop_pending_failure()
         try:
             yield
         except (StopAsyncIteration, MiddlewareTermination):
@@ -143,7 +141,7 @@ class _Run:
 
     def fail(self, error: BaseException) -> None:
         """Recorded after a pause, since the agent's own middleware may yet retry the call."""
-        self._carry_on()
+        self._drop_pending_failure()
         self._error = error
         self._timer = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.record_failure)
         self._failing.add(self)
@@ -153,11 +151,11 @@ class _Run:
         self.record(self.steps, self._error)
 
     def record(self, steps: Sequence[Message], error: BaseException | None = None) -> None:
-        self._carry_on()
+        self._drop_pending_failure()
         _transcribe([*self._inputs, *steps], self.turn)
         self._learning.record_in_background(self.turn, error).add_done_callback(self._note_episode)
 
-    def _carry_on(self) -> None:
+    def _drop_pending_failure(self) -> None:
         if self._timer:
             self._timer.cancel()
         self._failing.discard(self)

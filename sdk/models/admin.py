@@ -1,4 +1,4 @@
-"""What an admin reads: the audit log, and what became of each webhook."""
+"""What an admin reads: the audit log, webhook deliveries, and what erasure and retention took out."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -23,7 +23,7 @@ class DeliveryStatus(StrEnum):
     failed = "failed"
     """Given up on."""
     skipped = "skipped"
-    """What it told of was gone when its turn came."""
+    """Its subject was deleted before it could be sent."""
 
 
 class Delivery(BaseModel):

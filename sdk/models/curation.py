@@ -1,3 +1,5 @@
+"""Learning again from an agent's newest runs."""
+
 from pydantic import BaseModel, Field
 
 from afterwit.models.operator import Scheduled

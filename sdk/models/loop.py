@@ -34,6 +34,7 @@ class MemoryKind(StrEnum):
     lesson = "lesson"
 
 
+MAX_QUERY_CHARS = 100_000
 MemoryText = Annotated[str, Field(max_length=4000), Cleaned, NotBlank]
 
 _SCOPE_NAMES = ("agent", "agentid", "agentids", "uid", "user", "userid", "userids", "username", "scopes")
@@ -69,7 +70,7 @@ class RecallRequest(Request):
     _refused = Request._refused | dict.fromkeys(_FILTER_NAMES, "recall does not support this filter")
 
     scope: Scope = Field(default_factory=Scope)
-    query: Annotated[str, Field(max_length=100_000), Cleaned]
+    query: Annotated[str, Field(max_length=MAX_QUERY_CHARS), Cleaned]
     session_id: CallerId | None = None
     max_skills: int | None = Field(default=None, ge=0, le=100)
     max_memories: int | None = Field(default=None, ge=0, le=1000)
@@ -209,7 +210,7 @@ class MemoryIds(BaseModel):
     pending: list[str] = Field(default_factory=list)
     """Those of the ids that are held for review, and not recalled until they are approved."""
     known: list[str] = Field(default_factory=list)
-    """Those of the ids that a repeat was given."""
+    """Those of the ids whose memory was already stored."""
 
 
 class LatestEpisode(BaseModel):

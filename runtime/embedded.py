@@ -27,7 +27,7 @@ from afterwit.runtime.settings import Settings, load_settings
 from afterwit.runtime.worker import worker_thread
 from afterwit.service import agents
 from afterwit.service.access import Caller, checked_tenant_id
-from afterwit.service.errors import NotFoundError
+from afterwit.service.errors import ConflictError, NotFoundError
 from afterwit.service.skills import reading
 
 
@@ -84,12 +84,14 @@ class EmbeddedClient:
                 return None
 
     async def reflect(self, agent_id: str) -> AgentRuntime:
-        """Learns now from all that is pending, and returns once that is done."""
+        """Learns now from all that is pending, and returns once that is done. A paused agent gives 409."""
         async with self._calling() as gateway:
             await gateway.reflect(self._caller, agent_id)
             while (
                 runtime := await gateway.run(agents.agent_runtime, self._caller, agent_id)
             ).mode != "caught_up":
+                if runtime.paused:
+                    raise ConflictError("This agent's learning is paused, so it would never catch up.")
                 await asyncio.sleep(0.1)
             return runtime
 

@@ -91,7 +91,7 @@ async def import_runs(
             _show_stored(summary, agent)
         if summary.stored:
             await _ask_to_learn(client, agent)
-            summary.runtime = await _caught_up(client, agent) if wait else None
+            summary.runtime = await _wait_for_learning(client, agent) if wait else None
     if as_json:
         show_json(summary)
     elif summary.runs or summary.spans:
@@ -145,10 +145,10 @@ async def _ask_to_learn(client: GatewayClient, agent: str) -> None:
             note(f"Everything is stored, but learning could not be started now: {explain(error)}")
 
 
-async def _caught_up(client: GatewayClient, agent: str) -> AgentRuntime:
+async def _wait_for_learning(client: GatewayClient, agent: str) -> AgentRuntime:
     with show_progress("Learning") as report:
         most = 1
-        while (runtime := await fetch_runtime(client, agent)).mode != "caught_up":
+        while (runtime := await fetch_runtime(client, agent)).mode != "caught_up" and not runtime.paused:
             pending = runtime.pending.live + runtime.pending.backfill
             most = max(most, pending)
             report(_progress(runtime, pending), 1 - pending / most)
@@ -198,6 +198,9 @@ def _show_stored(summary: Summary, agent: str) -> None:
 def _show_learning(runtime: AgentRuntime | None, agent: str) -> None:
     if runtime is None:
         say(f"Learning goes on in the background. Follow it with: afterwit status --agent {agent}")
+        return
+    if runtime.paused:
+        say(f"Learning is paused. Resume it with: afterwit settings --agent {agent} --set paused=false")
         return
     set_aside = f", with {counted(runtime.set_aside, 'run')} set aside" if runtime.set_aside else ""
     say(f"Learning has caught up{set_aside}. Read it with: afterwit skills rules --agent {agent}")

@@ -63,6 +63,15 @@ async def test_beside_a_server_it_shares_its_data_and_leaves_it_running(server, 
     assert tenant.learn()["learned"] == 2
 
 
+async def test_reflecting_on_a_paused_agent_is_refused_rather_than_waited_for(server, tenant):
+    tenant.http.patch("/v1/agents/default/settings", json={"paused": True}).raise_for_status()
+    tenant.record(TASK)
+    async with await EmbeddedClient(tenant.id, Settings(home=server.home)).start(run_worker=False) as client:
+        with pytest.raises(GatewayError, match="paused") as refusal:
+            await client.reflect("default")
+    assert refusal.value.status == 409
+
+
 NEVER_CLOSES = """
 import asyncio, psutil
 from afterwit import EmbeddedClient

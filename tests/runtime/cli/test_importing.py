@@ -42,6 +42,11 @@ def test_imported_runs_become_rules_that_lead_back_to_them(cli, file):
     assert "Error: a refund needs a reason code" in cli.output("episode", rule["sources"][0])
 
 
+def test_waiting_for_a_paused_agent_ends_and_says_how_to_resume_it(cli, file):
+    cli.output("settings", "--agent", "bot", "--set", "paused=true")
+    assert "--set paused=false" in cli.output("import", file, "--agent", "bot", "--wait")
+
+
 def test_a_file_that_grew_and_was_saved_again_adds_only_its_new_runs(cli, file):
     cli.output("import", file, "--agent", "bot")
     lines = [conversation(1004), *file.read_text().splitlines(), "", conversation(1004)]

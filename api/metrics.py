@@ -14,7 +14,7 @@ from afterwit.store.vitals import Vitals
 # A label takes only values that we chose, so that callers cannot add series.
 _FRAMEWORKS = frozenset(
     {"crewai", "generic", "import", "langchain", "langgraph", "mastra", "mcp", "microsoft-agent-framework"}
-    | {"openclaw", "otel", "vercel-ai"}
+    | {"claude-code", "openclaw", "otel", "typescript", "vercel-ai"}
 )
 _METHODS = frozenset({"DELETE", "GET", "HEAD", "OPTIONS", "PATCH", "POST", "PUT"})
 _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)

@@ -72,6 +72,13 @@ def test_a_step_of_learning_is_logged_with_its_workflow(server, tenant):
     assert (line["event"], line["step"]) == ("Step done", "take_stock")
 
 
+@pytest.mark.parametrize("framework", ["generic", "typescript", "openclaw", "claude-code"])
+def test_runs_from_our_own_clients_and_importers_are_counted_by_name(server, tenant, framework):
+    tenant.record("Say hello", framework=framework)
+
+    assert framework in {sample.labels["framework"] for sample in samples(server, "afterwit_episodes_total")}
+
+
 def test_callers_cannot_add_metric_series(server, tenant):
     def series_after(numbers):
         for number in numbers:

@@ -1,8 +1,8 @@
 """What a route asks for: the gateway, a caller with the right scope, a page of a list."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -43,6 +43,11 @@ class _CallerWith:
         return caller
 
 
+def _caller_with(permission: Permission, *, confines: bool = False) -> Any:
+    """`scopes` only puts the permission in the OpenAPI schema."""
+    return Security(_CallerWith(permission, confines=confines), scopes=[permission.value])
+
+
 def _refuse_long_batch(items: object) -> object:
     if isinstance(items, list) and len(items) > MAX_BATCH:
         raise TooLargeError(f"A batch holds at most {MAX_BATCH:,} items; this one has {len(items):,}.")
@@ -50,11 +55,11 @@ def _refuse_long_batch(items: object) -> object:
 
 
 GatewayDep = Annotated[Gateway, Depends(_gateway)]
-Learner = Annotated[Caller, Depends(_CallerWith(Permission.learn))]
-ConfinedLearner = Annotated[Caller, Depends(_CallerWith(Permission.learn, confines=True))]
+Learner = Annotated[Caller, _caller_with(Permission.learn)]
+ConfinedLearner = Annotated[Caller, _caller_with(Permission.learn, confines=True)]
 """May be a bound key, which every other caller here refuses. The route must hold it to `caller.binding`."""
-Reviewer = Annotated[Caller, Depends(_CallerWith(Permission.review))]
-Admin = Annotated[Caller, Depends(_CallerWith(Permission.admin))]
+Reviewer = Annotated[Caller, _caller_with(Permission.review)]
+Admin = Annotated[Caller, _caller_with(Permission.admin)]
 WithinBatchLimit = BeforeValidator(_refuse_long_batch)
 
 

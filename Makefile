@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Each process starts its own servers; tests/conftest.py keeps together the tests that share one.
 PARALLEL := -n 2 --dist loadgroup
 
-.PHONY: demo test test-full lint format histories benchmarks uv
+.PHONY: demo test test-full lint format docs histories benchmarks uv
 
 demo: uv
 	$(UV) run afterwit demo
@@ -32,6 +32,9 @@ lint: uv
 format: uv
 	$(UV) run ruff check --fix-only
 	$(UV) run ruff format
+
+docs: uv
+	$(UV) run python -m tests.docs.references
 
 # Only for workflows that no release runs yet: once one does, its histories must go on replaying.
 histories: uv

@@ -16,7 +16,7 @@ from tests.runtime.support import owned_database
 from tests.server import BOOTSTRAP_KEY, eventually
 
 WITH_SNIPPETS = [page for page in PAGES if any(map(is_run, page.blocks))]
-QUICK = {"README", "tutorial", "integrations", "python", "myelinate"}
+QUICK = {"README", "tutorial", "integrations", "python"}
 AGENT = "/v1/agents/support"
 RULE = "Refunds over 200 EUR need a supervisor's approval"
 SKILL = "---\nname: refunds\ndescription: Use for refunds.\n---\n\n- Check the order's date.\n"

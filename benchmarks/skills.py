@@ -59,8 +59,8 @@ WITH used AS (
            ARRAY(SELECT json_array_elements(rules) ->> 'id') AS rule_ids
     FROM skills ORDER BY name LIMIT %(used)s
 )
-INSERT INTO evidence (episode_id, block_id, tenant_id, agent_id, rule_ids, helped, reward)
-SELECT 'ep_' || md5(run::text), id, tenant_id, agent_id, rule_ids,
+INSERT INTO evidence (episode_id, block_id, tenant_id, agent_id, rule_ids, rules_key, helped, reward)
+SELECT 'ep_' || md5(run::text), id, tenant_id, agent_id, rule_ids, md5(rule_ids::text),
        CASE WHEN random() < 0.1 THEN ARRAY[rule_ids[1 + floor(random() * 5)::int]] ELSE '{}' END,
        CASE WHEN random() < 0.8 THEN round(random()) END
 FROM generate_series(1, %(runs)s::int) run JOIN used ON number = run %% (SELECT count(*) FROM used) ORDER BY run

@@ -1,5 +1,6 @@
 """How far each agent's learning has come. Postgres alone answers, so this works with Temporal down."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from afterwit.learning.packs.files import fast_boot
@@ -19,16 +20,14 @@ from afterwit.store import (
     agents,
     audit,
     consultations,
-    embeddings,
     episodes,
-    memories,
-    packs,
     scopes,
-    skills,
+    standing,
     teaching,
     usage,
 )
 from afterwit.store.database import Tx
+from afterwit.store.standing import Standing
 
 _COUNTED_AT_MOST = 10_000
 _SWEPT_AT_ONCE = 500
@@ -54,12 +53,12 @@ def workflow_id(tenant_id: str, agent_id: str) -> str:
 
 def agent_runtime(core: Core, caller: Caller, agent_id: str) -> AgentRuntime:
     with core.database.autocommit(caller.tenant_id) as tx:
-        return _runtime(core, tx, agent_id)
+        return _runtimes(core, tx, [agent_id])[0]
 
 
 def list_agents(core: Core, caller: Caller, *, limit: int, after: str | None) -> list[AgentRuntime]:
     with core.database.autocommit(caller.tenant_id) as tx:
-        return [_runtime(core, tx, agent_id) for agent_id in agents.ids(tx, limit=limit, after=after)]
+        return _runtimes(core, tx, agents.ids(tx, limit=limit, after=after))
 
 
 def read_settings(core: Core, caller: Caller, agent_id: str) -> AgentSettings:
@@ -135,44 +134,45 @@ def agents_with_work(core: Core) -> list[tuple[str, str]]:
         return agents.with_work(connection, _SWEPT_AT_ONCE)
 
 
-def _runtime(core: Core, tx: Tx, agent_id: str) -> AgentRuntime:
-    # Episodes are counted first: learning from one commits its memories, which must not slip between the counts.
-    counts = episodes.count_by_state(tx, agent_id)
+def _runtimes(core: Core, tx: Tx, agent_ids: Sequence[str]) -> list[AgentRuntime]:
+    model = core.embedder.model
+    return [_runtime(tx.tenant_id, each, model) for each in standing.of_agents(tx, agent_ids, model)]
+
+
+def _runtime(tenant_id: str, found: Standing, embedding_model: str) -> AgentRuntime:
+    agent_id, agent, counts, active, last = found
     pending = Pending(
-        live=counts[Lane.live, "pending"],
-        backfill=counts[Lane.backfill, "pending"],
-        memories=consultations.count_memories(tx, agent_id),
+        live=counts.live,
+        backfill=counts.backfill,
+        memories=counts.memories_awaiting_model,
+        pack=agent.is_pack_due,
+        embeddings=counts.stale_embeddings,
     )
-    agent = agents.get(tx, agent_id)
-    pending.pack = agent.is_pack_due
-    pending.embeddings = embeddings.count_stale(tx, agent_id, core.embedder.model)
-    active = packs.manifest(tx, agent_id, scopes.active_pack_id(tx, agent_id))
-    active = active or fast_boot(agent_id, core.embedder.model).manifest
     runtime = AgentRuntime(
         agent_id=agent_id,
         mode="caught_up" if agent.last_cycle_at else "cold_start",
         pending=pending,
-        learned=sum(counts[lane, "done"] for lane in Lane),
-        set_aside=sum(counts[lane, "failed"] for lane in Lane),
-        skills=skills.count_served(tx, agent_id),
-        memories=memories.count_current(tx, agent_id),
+        learned=counts.runs - counts.live - counts.backfill - counts.set_aside,
+        set_aside=counts.set_aside,
+        skills=counts.skills,
+        memories=counts.memories,
         paused=agent.settings.paused,
-        active_pack=active.pack_id,
-        handoff=active.handoff.value,
+        active_pack=active.id if active else fast_boot(agent_id, embedding_model).manifest.pack_id,
+        handoff=active.handoff if active else "init_priors",
         last_materialization=None,
         last_failure=None,
         waiting_for=None,
         last_cycle_at=agent.last_cycle_at,
-        workflow_id=workflow_id(tx.tenant_id, agent_id),
+        workflow_id=workflow_id(tenant_id, agent_id),
     )
     if pending.live or pending.memories or pending.backfill:
         runtime.mode = "live_priority" if pending.live or pending.memories else "background_catchup"
         runtime.waiting_for = agent.waiting_for
     elif pending.pack:
         runtime.mode = "live_priority"
-    for last in packs.newest(tx, agent_id, limit=1):
+    if last:
         runtime.last_materialization = Materialization(
-            pack_id=last.manifest.pack_id, promoted=last.was_promoted, reason=last.reason, at=last.created_at
+            pack_id=last.id, promoted=last.was_promoted, reason=last.reason, at=last.created_at
         )
     if agent.failure_reason and agent.failed_at:
         runtime.last_failure = Failure(reason=agent.failure_reason, at=agent.failed_at)

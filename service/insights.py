@@ -9,7 +9,7 @@ from afterwit.learning.trials import Comparison, success_intervals
 from afterwit.models.insights import Experiment, Insights, LearningCost, Lift, ProblemRule, SkillInsight
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
-from afterwit.store import agents, experiments, exposures, insights, skills, usage
+from afterwit.store import agents, changesets, experiments, exposures, insights, skills, usage
 from afterwit.store.database import Tx
 from afterwit.store.insights import RuleMarks
 
@@ -25,11 +25,18 @@ def agent_insights(core: Core, caller: Caller, agent_id: str) -> Insights:
             agent_id=agent_id,
             learning_lift=_lift(core, tx, agent_id),
             skills=known,
-            experiments=_experiments(tx, agent_id),
-            pending_changesets=insights.count_pending_changesets(tx, agent_id),
+            experiments=_experiments(tx, agent_id, _EXPERIMENTS, None),
+            pending_changesets=changesets.count_pending(tx, agent_id),
             problem_rules=_problem_rules(tx, agent_id, {skill.id for skill in known}),
             tenant_learning_cost_30d=_cost(tx),
         )
+
+
+def list_experiments(
+    core: Core, caller: Caller, agent_id: str, *, limit: int, after: str | None
+) -> list[Experiment]:
+    with core.database.autocommit(caller.tenant_id) as tx:
+        return _experiments(tx, agent_id, limit, after)
 
 
 def _lift(core: Core, tx: Tx, agent_id: str) -> Lift:
@@ -66,8 +73,8 @@ def _skills(tx: Tx, agent_id: str) -> list[SkillInsight]:
     ]
 
 
-def _experiments(tx: Tx, agent_id: str) -> list[Experiment]:
-    newest = experiments.newest(tx, agent_id, _EXPERIMENTS)
+def _experiments(tx: Tx, agent_id: str, limit: int, after: str | None) -> list[Experiment]:
+    newest = experiments.newest(tx, agent_id, limit, after)
     compared = exposures.compare(tx, [each.id for each in newest])
     return [
         Experiment(

@@ -41,12 +41,6 @@ def waiting_memories(tx: Tx, agent_id: str, limit: int) -> list[Waiting]:
     ]
 
 
-def count_memories(tx: Tx, agent_id: str) -> int:
-    return tx.connection.execute(
-        select(func.count()).where(tx.owns(memories, agent_id), AWAITS_MODEL)
-    ).scalar_one()
-
-
 def any_waiting(tx: Tx, agent_id: str) -> bool:
     found = (select(1).where(tx.owns(table, agent_id), AWAITS_MODEL).exists() for table in _TABLES.values())
     return any(tx.connection.execute(select(*found)).one())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Table, func, or_, select, union, update
+from sqlalchemy import ColumnElement, Connection, Row, Table, or_, select, union, update
 
 from afterwit.store.database import Tx
 from afterwit.store.tables import examples, memories, skills, topics
@@ -12,31 +12,21 @@ from afterwit.store.types import Vector
 
 def tenants_with_stale(connection: Connection, model: str) -> list[str]:
     found = (
-        select(table.c.tenant_id).where(_is_stale(table, model)).limit(1)
+        select(table.c.tenant_id).where(is_stale(table, model)).limit(1)
         for table in (memories, skills, examples)
     )
     return list(connection.scalars(union(*found)))
 
 
-def count_stale(tx: Tx, agent_id: str, model: str) -> int:
-    counts = (
-        select(func.count()).where(tx.owns(t, agent_id), _is_stale(t, model)).scalar_subquery()
-        for t in (memories, skills)
-    )
-    return sum(tx.connection.execute(select(*counts)).one())
-
-
 def stale_memories(tx: Tx, model: str, limit: int) -> Sequence[Row[*tuple[Any, ...]]]:
     query = select(memories.c.id, memories.c.agent_id, memories.c.user_id, memories.c.content)
-    return tx.connection.execute(
-        query.where(tx.owns(memories), _is_stale(memories, model)).limit(limit)
-    ).all()
+    return tx.connection.execute(query.where(tx.owns(memories), is_stale(memories, model)).limit(limit)).all()
 
 
 def stale_skill_ids(tx: Tx, model: str, limit: int) -> list[str]:
     return list(
         tx.connection.scalars(
-            select(skills.c.id).where(tx.owns(skills), _is_stale(skills, model)).limit(limit)
+            select(skills.c.id).where(tx.owns(skills), is_stale(skills, model)).limit(limit)
         )
     )
 
@@ -45,7 +35,7 @@ def stale_examples(tx: Tx, model: str, limit: int) -> Sequence[Row[*tuple[Any, .
     query = select(
         examples.c.topic_id, examples.c.episode_id, examples.c.gist, examples.c.lessons, topics.c.agent_id
     )
-    query = query.join_from(examples, topics).where(tx.owns(examples), _is_stale(examples, model))
+    query = query.join_from(examples, topics).where(tx.owns(examples), is_stale(examples, model))
     return tx.connection.execute(query.limit(limit)).all()
 
 
@@ -57,7 +47,7 @@ def set_example(
     tx.connection.execute(update(examples).where(*where).values(values))
 
 
-def _is_stale(table: Table, model: str) -> ColumnElement[bool]:
+def is_stale(table: Table, model: str) -> ColumnElement[bool]:
     # Two ranges rather than <>, so that the index finds the few stale rows among the many current ones.
     made_by = table.c.embedding_model
     return or_(made_by < model, made_by > model, made_by.is_(None))

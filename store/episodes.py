@@ -1,4 +1,3 @@
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -44,7 +43,7 @@ class StoredEpisode:
 
     @property
     def state(self) -> State:
-        return _state(self.stage, self.consultation)
+        return state_of(self.stage, self.consultation)
 
 
 ACCOUNT = ("session_id", "recall_id", "run", "occurred_at")
@@ -211,19 +210,7 @@ def pending_by_lane(tx: Tx, agent_id: str, *, at_most: int) -> dict[Lane, int]:
     return dict(zip(Lane, tx.connection.execute(select(*map(count, Lane))).one(), strict=True))
 
 
-def count_by_state(tx: Tx, agent_id: str) -> Counter[tuple[str, str]]:
-    """By lane and by `StoredEpisode.state`."""
-    groups = (episodes.c.lane, episodes.c.stage, episodes.c.consultation)
-    rows = tx.connection.execute(
-        select(*groups, func.count()).where(tx.owns(episodes, agent_id)).group_by(*groups)
-    )
-    counts: Counter[tuple[str, str]] = Counter()
-    for lane, stage, consultation, count in rows:
-        counts[lane, _state(stage, consultation)] += count
-    return counts
-
-
-def _state(stage: str, consultation: str | None) -> State:
+def state_of(stage: str, consultation: str | None) -> State:
     if stage == Stage.set_aside or (stage == Stage.learned and consultation == Consultation.set_aside):
         return "failed"
     return "done" if stage == Stage.learned and consultation != Consultation.waiting else "pending"

@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from sqlalchemy import ColumnElement, any_, bindparam, case, func, select, update
+from sqlalchemy import any_, bindparam, case, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from afterwit.learning.findings import digest
 from afterwit.learning.labels import Label
 from afterwit.store.database import Tx
-from afterwit.store.tables import HARMED, evidence
+from afterwit.store.tables import HARMED, MARKED, evidence
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +53,7 @@ def put(tx: Tx, agent_id: str, uses: Sequence[Use]) -> None:
                 "episode_id": use.episode_id,
                 "block_id": use.block_id,
                 "rule_ids": use.rule_ids,
+                "rules_key": digest(*use.rule_ids),
                 "reward": use.label and use.label.reward,
                 "label_source": use.label and use.label.source,
             }
@@ -88,39 +89,52 @@ def blamed_skills(tx: Tx, agent_id: str) -> list[str]:
     )
 
 
-def _marks(column: ColumnElement[Any]) -> ColumnElement[Any]:
-    """As one text for the group: grouping by marks would give a row for each combination of them."""
-    return func.string_agg(func.array_to_string(column, " "), " ").filter(func.cardinality(column) > 0)
-
-
-_TALLY = (
+_OWN = evidence.c.tenant_id == bindparam("tenant_id")
+_WANTED = _OWN & (evidence.c.block_id == any_(bindparam("block_ids", type_=evidence.c.rule_ids.type)))
+_TOTALS = (
     select(
         evidence.c.block_id,
-        evidence.c.rule_ids,
+        evidence.c.rules_key,
         func.count(),
         func.count(evidence.c.reward),
         func.sum(evidence.c.reward),
-        _marks(evidence.c.helped),
-        _marks(evidence.c.harmed),
     )
-    .where(
-        evidence.c.tenant_id == bindparam("tenant_id"),
-        evidence.c.block_id == any_(bindparam("block_ids", type_=evidence.c.rule_ids.type)),
+    .where(_WANTED)
+    .group_by(evidence.c.block_id, evidence.c.rules_key)
+    .subquery()
+)
+_ITS_RULES = (
+    select(evidence.c.rule_ids)
+    .where(_OWN, evidence.c.block_id == _TOTALS.c.block_id, evidence.c.rules_key == _TOTALS.c.rules_key)
+    # In the index's order, or Postgres may hope to come across one sooner in the table.
+    .order_by(evidence.c.agent_id, evidence.c.reward)
+    .limit(1)
+)
+_USES = select(_TOTALS, _ITS_RULES.scalar_subquery())
+# As one text for each block: grouping by marks would give a row for each combination of them.
+_MARKS = (
+    select(
+        evidence.c.block_id,
+        *(
+            func.string_agg(func.array_to_string(marks, " "), " ")
+            for marks in (evidence.c.helped, evidence.c.harmed)
+        ),
     )
-    .group_by(evidence.c.block_id, evidence.c.rule_ids)
+    .where(_WANTED, MARKED)
+    .group_by(evidence.c.block_id)
 )
 
 
 def tally(tx: Tx, block_ids: Sequence[str]) -> defaultdict[str, Tally]:
     tallies: defaultdict[str, Tally] = defaultdict(Tally)
-    rows = tx.connection.execute(_TALLY, {"tenant_id": tx.tenant_id, "block_ids": list(block_ids)})
-    for block_id, rule_ids, uses, labelled, total_reward, helped, harmed in rows.all():
+    wanted = {"tenant_id": tx.tenant_id, "block_ids": list(block_ids)}
+    for block_id, _, uses, labelled, total_reward, rule_ids in tx.connection.execute(_USES, wanted).all():
         block = tallies[block_id]
         block.uses += uses
         block.labelled += labelled
         block.total_reward += total_reward or 0.0
         block.rule_uses.update(dict.fromkeys(rule_ids, uses))
-        for counter, marks in ((block.helped, helped), (block.harmed, harmed)):
-            if marks:
-                counter.update(marks.split())
+    for block_id, helped, harmed in tx.connection.execute(_MARKS, wanted).all():
+        tallies[block_id].helped.update(helped.split())
+        tallies[block_id].harmed.update(harmed.split())
     return tallies

@@ -45,8 +45,10 @@ def with_ids(tx: Tx, ids: Collection[str]) -> list[StoredExperiment]:
     return [StoredExperiment(*row) for row in tx.connection.execute(query)]
 
 
-def newest(tx: Tx, agent_id: str, limit: int) -> list[StoredExperiment]:
+def newest(tx: Tx, agent_id: str, limit: int, after: str | None) -> list[StoredExperiment]:
     query = _SELECT.where(tx.owns(experiments, agent_id)).order_by(experiments.c.id.desc()).limit(limit)
+    if after:
+        query = query.where(experiments.c.id < after)
     return [StoredExperiment(*row) for row in tx.connection.execute(query)]
 
 

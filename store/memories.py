@@ -211,11 +211,13 @@ def page(
     user_id: str | None,
     limit: int,
     kind: MemoryKind | None = None,
+    words: Sequence[str] = (),
     as_of: datetime | None = None,
     include_history: bool = False,
     after: str | None = None,
 ) -> list[StoredMemory]:
     query = select(*_COLUMNS).where(tx.owns(memories, agent_id), ~memories.c.is_deleted)
+    query = query.where(*(memories.c.content.icontains(word, autoescape=True) for word in words))
     if user_id is not None:
         query = query.where(memories.c.user_id == user_id)
     if kind is not None:
@@ -229,12 +231,6 @@ def page(
     return [
         StoredMemory(*row) for row in tx.connection.execute(query.order_by(memories.c.id.desc()).limit(limit))
     ]
-
-
-def count_current(tx: Tx, agent_id: str) -> int:
-    return tx.connection.execute(
-        select(func.count()).where(tx.owns(memories, agent_id), CURRENT)
-    ).scalar_one()
 
 
 def changed_since(tx: Tx, scope: ScopeKey, revision: int) -> Iterator[list[tuple[StoredMemory, Searchable]]]:

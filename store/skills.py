@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, exists, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from afterwit.learning.findings import digest
@@ -13,7 +13,7 @@ from afterwit.models.fields import SHARED_AGENT
 from afterwit.store.database import Tx
 from afterwit.store.records import BundledFile, Candidate, StoredRule
 from afterwit.store.scopes import Searchable
-from afterwit.store.tables import skill_versions, skills
+from afterwit.store.tables import skill_versions, skills, topics
 
 Status = Literal["active", "stale", "archived"]
 
@@ -116,21 +116,32 @@ def with_ids(tx: Tx, skill_ids: Collection[str]) -> list[StoredSkill]:
     return _load(tx, skills.c.id.in_(skill_ids))
 
 
+def of_topics(tx: Tx, topic_ids: Collection[str]) -> list[StoredSkill]:
+    return _load(
+        tx, skills.c.id.in_(select(topics.c.skill_id).where(tx.owns(topics), topics.c.id.in_(topic_ids)))
+    )
+
+
+def names_by_id(tx: Tx, skill_ids: Collection[str]) -> dict[str, str]:
+    query = select(skills.c.id, skills.c.name).where(tx.owns(skills), skills.c.id.in_(skill_ids))
+    return {row.id: row.name for row in tx.connection.execute(query.order_by(skills.c.name))}
+
+
 def owned(tx: Tx, agent_id: str, name: str) -> StoredSkill | None:
     return next(iter(_load(tx, skills.c.agent_id == agent_id, skills.c.name == name)), None)
 
 
 def named(tx: Tx, agent_id: str, names: Collection[str]) -> list[StoredSkill]:
-    return _load(tx, _visible_to(agent_id), skills.c.name.in_(names))
+    return _load(tx, visible_to(agent_id), skills.c.name.in_(names))
 
 
 def names(tx: Tx, agent_id: str) -> set[str]:
-    return set(tx.connection.scalars(select(skills.c.name).where(tx.owns(skills), _visible_to(agent_id))))
+    return set(tx.connection.scalars(select(skills.c.name).where(tx.owns(skills), visible_to(agent_id))))
 
 
 def page(tx: Tx, agent_id: str, *, status: Status | None, limit: int, after: str | None) -> list[ListedSkill]:
     query = select(*(skills.c[name] for name in ListedSkill._fields)).where(
-        tx.owns(skills), _visible_to(agent_id)
+        tx.owns(skills), visible_to(agent_id)
     )
     if status is not None:
         query = query.where(skills.c.status == status)
@@ -145,11 +156,6 @@ def page(tx: Tx, agent_id: str, *, status: Status | None, limit: int, after: str
     return [
         ListedSkill(*row) for row in tx.connection.execute(query.order_by(skills.c.name).limit(limit)).all()
     ]
-
-
-def count_served(tx: Tx, agent_id: str) -> int:
-    query = select(func.count()).where(tx.owns(skills), _visible_to(agent_id), skills.c.status != "archived")
-    return tx.connection.execute(query).scalar_one()
 
 
 def version_at(tx: Tx, skill_id: str, moment: datetime) -> tuple[int, str, tuple[StoredRule, ...]]:
@@ -169,11 +175,13 @@ def changed_since(tx: Tx, agent_id: str, revision: int) -> Iterator[tuple[Stored
         yield StoredSkill(*row[:-3]), Searchable(*row[-3:])
 
 
-def _visible_to(agent_id: str) -> ColumnElement[bool]:
+def visible_to(agent_id: str | ColumnElement[str]) -> ColumnElement[bool]:
     """An agent's own skills, and the tenant's shared ones that it has not overridden."""
     own = skills.alias()
-    overridden = exists().where(
-        own.c.tenant_id == skills.c.tenant_id, own.c.agent_id == agent_id, own.c.name == skills.c.name
+    overridden = (
+        exists()
+        .where(own.c.tenant_id == skills.c.tenant_id, own.c.agent_id == agent_id, own.c.name == skills.c.name)
+        .correlate_except(own)
     )
     return or_(skills.c.agent_id == agent_id, (skills.c.agent_id == SHARED_AGENT) & ~overridden)
 

@@ -5,6 +5,7 @@ from afterwit.store.tables.columns import (
     CURRENT,
     EVERYONE,
     HARMED,
+    MARKED,
     PENDING,
     SET_ASIDE_BY_MODEL,
     metadata,
@@ -21,6 +22,7 @@ from afterwit.store.tables.tenant_tables import (
     deliveries,
     errands,
     scopes,
+    sessions,
     usage,
 )
 from afterwit.store.tables.topic_tables import examples, findings, topics
@@ -31,6 +33,7 @@ __all__ = [
     "CURRENT",
     "EVERYONE",
     "HARMED",
+    "MARKED",
     "PENDING",
     "SET_ASIDE_BY_MODEL",
     "agents",
@@ -53,6 +56,7 @@ __all__ = [
     "packs",
     "recalls",
     "scopes",
+    "sessions",
     "skill_files",
     "skill_versions",
     "skills",

@@ -26,6 +26,7 @@ PENDING = text("stage IN ('recorded', 'harvested', 'reflected')")
 AWAITS_MODEL = text("consultation IN ('waiting', 'compared')")
 SET_ASIDE_BY_MODEL = text("consultation = 'set_aside'")
 HARMED = text("harmed <> '{}'")
+MARKED = text("(helped <> '{}' OR harmed <> '{}')")
 UNEXPIRED = text("kept_since IS NOT NULL")
 CURRENT = text("invalid_at IS NULL")
 

@@ -18,6 +18,7 @@ from afterwit.store.records import Served
 from afterwit.store.tables.columns import (
     AWAITS_MODEL,
     HARMED,
+    MARKED,
     PENDING,
     SET_ASIDE_BY_MODEL,
     UNEXPIRED,
@@ -56,15 +57,7 @@ episodes = Table(
     kept_since_column(),
     Index("episodes_by_age", "kept_since", postgresql_where=UNEXPIRED),
     Index("episodes_once", "tenant_id", "agent_id", "user_id", "idempotency_key", unique=True),
-    Index(
-        "episodes_by_stage",
-        "tenant_id",
-        "agent_id",
-        "stage",
-        "lane",
-        "id",
-        postgresql_include=["consultation"],
-    ),
+    Index("episodes_by_stage", "tenant_id", "agent_id", "stage", "lane", "id"),
     Index(
         "episodes_awaiting_model",
         "tenant_id",
@@ -75,7 +68,7 @@ episodes = Table(
         postgresql_where=AWAITS_MODEL,
     ),
     Index("episodes_set_aside", "tenant_id", "agent_id", postgresql_where=SET_ASIDE_BY_MODEL),
-    Index("episodes_by_time", "tenant_id", "agent_id", "occurred_at", "id"),
+    Index("episodes_by_time", "tenant_id", "agent_id", "occurred_at", "id", postgresql_include=["reward"]),
     Index("episodes_with_feedback", "tenant_id", "agent_id", postgresql_where=text("feedback IS NOT NULL")),
     Index("episodes_pending", "tenant_id", "agent_id", postgresql_where=PENDING),
     Index(
@@ -127,11 +120,15 @@ evidence = Table(
     id_column("block_id", primary_key=True),
     *owner_columns(),
     list_column("rule_ids"),
+    # A digest of `rule_ids`, which may be too long for an index.
+    id_column("rules_key"),
     list_column("helped"),
     list_column("harmed"),
     Column("reward", Double),
     Column("label_source", Text),
-    Index("evidence_by_block", "block_id"),
+    # Totals are read from this alone. It stays small, since Postgres stores equal entries once.
+    Index("evidence_by_block", "tenant_id", "block_id", "rules_key", "agent_id", "reward"),
+    Index("evidence_with_marks", "tenant_id", "block_id", postgresql_where=MARKED),
     Index("evidence_of_harm", "tenant_id", "agent_id", postgresql_where=HARMED),
 )
 

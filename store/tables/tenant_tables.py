@@ -1,4 +1,4 @@
-"""Keys, agents, spending and the work that waits."""
+"""Keys, sessions, agents, spending and the work that waits."""
 
 from typing import Any
 
@@ -39,6 +39,18 @@ api_keys = Table(
     id_column("bound_agent_id", nullable=True),
     id_column("bound_user_id", nullable=True),
     Index("api_keys_by_secret", "secret_hash", unique=True),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    id_column("token_hash", primary_key=True),
+    id_column("tenant_id"),
+    # The key that it stands for, encrypted under its token.
+    Column("sealed", Text, nullable=False),
+    Column("is_link", Boolean, nullable=False),
+    time_column("expires_at", nullable=False),
+    Index("sessions_by_expiry", "tenant_id", "expires_at"),
 )
 
 agents = Table(

@@ -154,13 +154,13 @@ def upgrade() -> None:
         ["tenant_id", "agent_id", "session_id", "id"],
         postgresql_where=sa.text("session_id IS NOT NULL"),
     )
+    op.create_index("episodes_by_stage", "episodes", ["tenant_id", "agent_id", "stage", "lane", "id"])
     op.create_index(
-        "episodes_by_stage",
+        "episodes_by_time",
         "episodes",
-        ["tenant_id", "agent_id", "stage", "lane", "id"],
-        postgresql_include=["consultation"],
+        ["tenant_id", "agent_id", "occurred_at", "id"],
+        postgresql_include=["reward"],
     )
-    op.create_index("episodes_by_time", "episodes", ["tenant_id", "agent_id", "occurred_at", "id"])
     op.create_index(
         "episodes_once", "episodes", ["tenant_id", "agent_id", "user_id", "idempotency_key"], unique=True
     )
@@ -201,13 +201,22 @@ def upgrade() -> None:
         sa.Column("tenant_id", ID, nullable=False),
         sa.Column("agent_id", ID, nullable=False),
         sa.Column("rule_ids", sa.ARRAY(ID), server_default="{}", nullable=False),
+        sa.Column("rules_key", ID, nullable=False),
         sa.Column("helped", sa.ARRAY(ID), server_default="{}", nullable=False),
         sa.Column("harmed", sa.ARRAY(ID), server_default="{}", nullable=False),
         sa.Column("reward", sa.Double(), nullable=True),
         sa.Column("label_source", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("episode_id", "block_id", name=op.f("evidence_pk")),
     )
-    op.create_index("evidence_by_block", "evidence", ["block_id"])
+    op.create_index(
+        "evidence_by_block", "evidence", ["tenant_id", "block_id", "rules_key", "agent_id", "reward"]
+    )
+    op.create_index(
+        "evidence_with_marks",
+        "evidence",
+        ["tenant_id", "block_id"],
+        postgresql_where=sa.text("(helped <> '{}' OR harmed <> '{}')"),
+    )
     op.create_index(
         "evidence_of_harm", "evidence", ["tenant_id", "agent_id"], postgresql_where=sa.text("harmed <> '{}'")
     )
@@ -377,6 +386,16 @@ def upgrade() -> None:
         sa.Column("holdout_rate", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("tenant_id", "agent_id", "user_id", name=op.f("scopes_pk")),
     )
+    op.create_table(
+        "sessions",
+        sa.Column("token_hash", ID, nullable=False),
+        sa.Column("tenant_id", ID, nullable=False),
+        sa.Column("sealed", sa.Text(), nullable=False),
+        sa.Column("is_link", sa.Boolean(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("token_hash", name=op.f("sessions_pk")),
+    )
+    op.create_index("sessions_by_expiry", "sessions", ["tenant_id", "expires_at"])
     op.create_table(
         "skill_files",
         sa.Column("tenant_id", ID, nullable=False),
@@ -617,6 +636,7 @@ def upgrade() -> None:
         "packs",
         "recalls",
         "scopes",
+        "sessions",
         "skill_files",
         "skill_versions",
         "skills",

@@ -43,6 +43,7 @@ services:
       <<: [*database, *temporal]
       AFTERWIT_BOOTSTRAP_ADMIN_KEY: ${AFTERWIT_BOOTSTRAP_ADMIN_KEY:?set it in .env}
       AFTERWIT_WORKER_ENABLED: "false"
+      AFTERWIT_TEMPORAL_UI_URL: ${AFTERWIT_TEMPORAL_UI_URL:-http://127.0.0.1:8233}
     ports: ["${API_PORTS:-8080}:8080"]
     deploy:
       replicas: ${API_REPLICAS:-1}

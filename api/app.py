@@ -5,7 +5,9 @@ from fastapi import FastAPI
 from opentelemetry.trace import TracerProvider
 from starlette.types import Scope
 
+from afterwit.api import console
 from afterwit.api.authenticator import Authenticator
+from afterwit.api.console.links import TemporalUi
 from afterwit.api.errors import handle_errors
 from afterwit.api.gateway import Gateway
 from afterwit.api.middleware import PROBES, BoundedBody, Observed
@@ -35,6 +37,7 @@ def create_app(
     max_request_bytes: int,
     mcp_allowed_hosts: Sequence[str],
     tracer_provider: TracerProvider | None,
+    temporal_ui: TemporalUi | None,
 ) -> FastAPI:
     app = FastAPI(
         title="Afterwit",
@@ -53,6 +56,7 @@ def create_app(
         },
     )
     app.state.gateway, app.state.authenticator = gateway, authenticator
+    app.state.temporal_ui = temporal_ui
     for routes in (
         loop,
         mcp,
@@ -69,6 +73,7 @@ def create_app(
         keys,
         admin,
         health,
+        console,
     ):
         app.include_router(routes.router)
     handle_errors(app)

@@ -21,17 +21,19 @@ from afterwit.models import (
     EpisodeOut,
     FeedbackIn,
     Lane,
+    Memory,
     MemoryIds,
     MemoryIn,
     RecallRequest,
     RecallResponse,
+    Retried,
 )
 from afterwit.service import agents, confinement, episodes
 from afterwit.service.access import Caller, authenticate
 from afterwit.service.ask import ask
 from afterwit.service.audit import note_deed
 from afterwit.service.core import Core
-from afterwit.service.memories import saving
+from afterwit.service.memories import reviewing, saving
 from afterwit.service.recall import recall
 
 P = ParamSpec("P")
@@ -109,6 +111,19 @@ class Gateway:
                 self.nudger.nudge(caller.tenant_id, agent_id)
         return ids
 
+    async def approve_memory(self, caller: Caller, memory_id: str) -> Memory:
+        memory = await self.run(reviewing.approve, caller, memory_id)
+        self.nudger.nudge(caller.tenant_id, memory.agent_id)
+        return memory
+
+    async def edit_memory(self, caller: Caller, memory_id: str, content: str) -> Memory:
+        memory = await self.run(reviewing.edit, caller, memory_id, content)
+        self.nudger.nudge(caller.tenant_id, memory.agent_id)
+        return memory
+
+    async def delete_memory(self, caller: Caller, memory_id: str) -> None:
+        self.nudger.nudge(caller.tenant_id, await self.run(reviewing.delete, caller, memory_id))
+
     async def ask(self, caller: Caller, request: AskIn) -> AskOut:
         """On threads of its own: a slow model must not take those that recall needs."""
         request = caller.binding.confine(request)
@@ -120,6 +135,11 @@ class Gateway:
         await self.run(agents.ask_for_cycle, caller, agent_id)
         await self.run(note_deed, caller, "agent.reflection_asked", agent_id)
         self.nudger.nudge(caller.tenant_id, agent_id, urgent=True)
+
+    async def retry_set_aside(self, caller: Caller, agent_id: str) -> Retried:
+        retried = await self.run(agents.retry_set_aside, caller, agent_id)
+        self.nudger.nudge(caller.tenant_id, agent_id, urgent=True)
+        return retried
 
     async def feedback(self, caller: Caller, request: FeedbackIn) -> None:
         await self.require_episode(caller, request.episode_id)

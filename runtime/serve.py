@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from urllib.parse import urljoin
 
 import uvicorn
 import uvloop
@@ -20,6 +21,7 @@ from filelock import FileLock, Timeout
 
 from afterwit.api.app import create_app
 from afterwit.api.authenticator import Authenticator
+from afterwit.api.console.links import TemporalUi, link
 from afterwit.api.gateway import Gateway
 from afterwit.api.nudger import Nudger
 from afterwit.api.oidc import Issuer
@@ -29,12 +31,15 @@ from afterwit.api.signing_keys import SigningKeys
 from afterwit.home import KEY_FILE, URL_FILE
 from afterwit.retrieval.onnx_embedder import OnnxEmbedder
 from afterwit.runtime.errors import StartupError
-from afterwit.runtime.first_key import ensure_first_key
+from afterwit.runtime.first_key import LOCAL_TENANT, ensure_first_key
 from afterwit.runtime.logs import configure_logging
 from afterwit.runtime.services import Services, open_services
 from afterwit.runtime.settings import Settings, load_settings
 from afterwit.runtime.stack import child_process
+from afterwit.runtime.temporal import connect_config
 from afterwit.runtime.tracing import tracer_provider
+from afterwit.service.core import Core
+from afterwit.service.sessions import issue_link
 
 logger = logging.getLogger(__name__)
 
@@ -43,9 +48,15 @@ logger = logging.getLogger(__name__)
 class Service:
     url: str
     api_key: str | None
-    temporal_ui_url: str | None
+    temporal_ui: TemporalUi | None
+    core: Core
     api: Future[None]
     """Done once the API has stopped."""
+
+    def console_link(self, page: str | None = None) -> str:
+        """Where there is a local key, the link signs its first visitor in with that, for an hour."""
+        token = self.api_key and issue_link(self.core, LOCAL_TENANT, self.api_key)
+        return urljoin(f"{self.url}/console/", link("sign-in", token=token, back=page))
 
 
 def serve(host: str, port: int) -> None:
@@ -55,8 +66,9 @@ def serve(host: str, port: int) -> None:
     with suppress(KeyboardInterrupt), running(settings, host, port) as service:
         _on_signal(_stop_in_order)
         print(f"Afterwit is ready at {service.url} (API reference: {service.url}/docs)")
-        if service.temporal_ui_url:
-            print(f"Workflow history: {service.temporal_ui_url}")
+        print(f"Console: {service.console_link()}")
+        if service.temporal_ui:
+            print(f"Workflow history: {service.temporal_ui.url}")
         if service.api_key:
             print(f"API key: in {settings.home / KEY_FILE}, where the CLI and the SDK find it")
         sys.stdout.flush()
@@ -93,7 +105,16 @@ def running(settings: Settings, host: str = "127.0.0.1", port: int = 0) -> Itera
         api = held.enter_context(_api(services, listener))
         if settings.worker_enabled:
             held.enter_context(_worker(services))
-        yield Service(url, api_key, services.local_temporal.ui_url if services.local_temporal else None, api)
+        yield Service(url, api_key, _temporal_ui(services), services.core, api)
+
+
+def _temporal_ui(services: Services) -> TemporalUi | None:
+    url, local = services.settings.temporal_ui_url, services.local_temporal
+    if local:
+        return TemporalUi(str(url or local.ui_url))
+    if url is None:
+        return None
+    return TemporalUi(str(url), connect_config(services.settings).get("namespace") or TemporalUi.namespace)
 
 
 def _bind(host: str, port: int) -> socket.socket:
@@ -150,6 +171,7 @@ def _api(services: Services, listener: socket.socket) -> Iterator[Future[None]]:
                 max_request_bytes=settings.max_request_bytes,
                 mcp_allowed_hosts=settings.mcp_allowed_hosts,
                 tracer_provider=tracer_provider(),
+                temporal_ui=_temporal_ui(services),
             ),
             http=BoundedHead,
             log_config=None,

@@ -46,6 +46,8 @@ class Settings(BaseSettings):
     """Connections to Postgres for each process."""
     temporal_address: str | None = Field(default=None, validation_alias="TEMPORAL_ADDRESS")
     """An existing Temporal; its other `TEMPORAL_*` variables apply too. Unset, a local one is run."""
+    temporal_ui_url: HttpUrl | None = None
+    """Where a browser finds Temporal's UI, for the console's links. The local Temporal's is known."""
     bootstrap_admin_key: SecretStr | None = None
     """A key of 32 or more characters, with every scope in the tenant named by `X-Tenant-Id`. It makes the first keys."""
     oidc_issuer: str | None = None

@@ -5,12 +5,12 @@ from datetime import UTC, datetime, timedelta
 from afterwit.learning.redaction import redact
 from afterwit.learning.skill_document import outline, parse
 from afterwit.models import BulletRef, Explanation, MemoryRef, RecallRequest, RecallResponse, SkillRef
-from afterwit.retrieval.budget import DEFAULT_TOKENS
+from afterwit.retrieval.budget import DEFAULT_TOKENS, within_budget
 from afterwit.retrieval.query import Query
 from afterwit.retrieval.selection import Selector
 from afterwit.retrieval.shown import Selection, ShownMemory, ShownRule, ShownSkill
 from afterwit.service.access import Caller
-from afterwit.service.arms import Arms
+from afterwit.service.arms import Arms, Serving
 from afterwit.service.core import Core
 from afterwit.store import exposures, recalls, skills
 from afterwit.store.database import Tx
@@ -26,11 +26,10 @@ _CLOCK_SKEW = timedelta(seconds=2)
 
 def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse:
     text = redact(request.query)
-    max_tokens = DEFAULT_TOKENS if request.max_tokens is None else request.max_tokens
-    recall_id, explain = new_id("rec"), request.explain
+    recall_id = new_id("rec")
     arms = Arms(core, caller.tenant_id, request, recall_id)
     query = Query.of(text, core.hurried.embedder, request.as_of)
-    serving = arms.serve(_find(core, caller, request, query), max_tokens)
+    serving = arms.serve(_find(core, caller, request, query), _budget(request))
     found, scope = serving.found, ScopeKey.of(request.scope.agent_id, request.scope.user_id)
     with core.database.autocommit(caller.tenant_id) as tx:
         recalls.log(
@@ -43,19 +42,13 @@ def recall(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse
             is_held_out=serving.is_held_out,
         )
         exposures.add(tx, recall_id, scope.agent_id, serving.exposures)
-    return RecallResponse(
-        recall_id=recall_id,
-        instructions=serving.instructions,
-        skills=[_skill_ref(shown, explain, with_rules=True) for shown in found.skills],
-        skill_index=[
-            _skill_ref(shown, explain, with_rules=False)
-            for shown in (*found.skills_left_out, *found.listed, *found.listed_left_out)
-        ],
-        memories=[_memory_ref(shown, explain) for shown in found.memories],
-        profile=found.profile,
-        holdout=serving.is_held_out,
-        degraded=found.is_degraded,
-    )
+    return _response(recall_id, serving, request.explain)
+
+
+def preview(core: Core, caller: Caller, request: RecallRequest) -> RecallResponse:
+    """What a recall would answer outside any trial. It is not logged, and so has no id."""
+    found = find(core, caller, request, redact(request.query))
+    return _response("", Serving(*within_budget(found, _budget(request))), request.explain)
 
 
 def find(core: Core, caller: Caller, request: RecallRequest, redacted_query: str) -> Selection:
@@ -90,6 +83,27 @@ def _find(core: Core, caller: Caller, request: RecallRequest, query: Query) -> S
             memories=[shown for shown in found.memories if round(shown.score, 4) >= least],
         )
     return found if request.include_profile and request.max_memories != 0 else replace(found, profile=None)
+
+
+def _budget(request: RecallRequest) -> int:
+    return DEFAULT_TOKENS if request.max_tokens is None else request.max_tokens
+
+
+def _response(recall_id: str, serving: Serving, explain: bool) -> RecallResponse:
+    found = serving.found
+    return RecallResponse(
+        recall_id=recall_id,
+        instructions=serving.instructions,
+        skills=[_skill_ref(shown, explain, with_rules=True) for shown in found.skills],
+        skill_index=[
+            _skill_ref(shown, explain, with_rules=False)
+            for shown in (*found.skills_left_out, *found.listed, *found.listed_left_out)
+        ],
+        memories=[_memory_ref(shown, explain) for shown in found.memories],
+        profile=found.profile,
+        holdout=serving.is_held_out,
+        degraded=found.is_degraded,
+    )
 
 
 def _as_of(tx: Tx, shown: ShownSkill, moment: datetime) -> ShownSkill:

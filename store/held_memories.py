@@ -61,12 +61,14 @@ def page(
     *,
     user_id: str | None,
     kind: MemoryKind | None,
+    words: Sequence[str] = (),
     as_of: datetime | None,
     limit: int,
     after: str | None,
 ) -> list[HeldMemory]:
     """Newest first."""
     query = _SELECT.where(_ROW.agent_id == agent_id)
+    query = query.where(*(_ROW.content.icontains(word, autoescape=True) for word in words))
     if user_id is not None:
         query = query.where(_ROW.user_id == user_id)
     if kind is not None:

@@ -35,9 +35,7 @@ async def reflect(agent_id: AgentId, caller: Reviewer, gateway: GatewayDep) -> S
 @router.post("/agents/{agent_id:path}/retry", status_code=202)
 async def retry(agent_id: AgentId, caller: Reviewer, gateway: GatewayDep) -> Retried:
     """Try again with every run and memory that was set aside."""
-    retried = await gateway.run(agents.retry_set_aside, caller, agent_id)
-    gateway.nudger.nudge(caller.tenant_id, agent_id, urgent=True)
-    return retried
+    return await gateway.retry_set_aside(caller, agent_id)
 
 
 @router.get("/agents/{agent_id:path}/settings")

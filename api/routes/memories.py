@@ -10,7 +10,7 @@ from afterwit.models import Memory, MemoryIds, MemoryIn, MemoryKind, Scope, User
 from afterwit.models.fields import AgentId, ObjectId, Timestamp, UserId
 from afterwit.models.operator import ApprovedMemory, MemoryEdit
 from afterwit.service.consulting.profiles import read_profile
-from afterwit.service.memories import listing, reviewing
+from afterwit.service.memories import listing
 
 router = APIRouter(prefix="/v1", tags=["memories"])
 
@@ -51,23 +51,20 @@ async def list_memories(
 @router.post("/memories/{memory_id}/approve")
 async def approve_memory(memory_id: ObjectId, caller: Reviewer, gateway: GatewayDep) -> ApprovedMemory:
     """Make a pending memory live. It is then reconciled like any new one."""
-    memory = await gateway.run(reviewing.approve, caller, memory_id)
-    gateway.nudger.nudge(caller.tenant_id, memory.agent_id)
+    memory = await gateway.approve_memory(caller, memory_id)
     return ApprovedMemory(memory_id=memory.id)
 
 
 @router.patch("/memories/{memory_id}")
 async def edit_memory(memory_id: ObjectId, edit: MemoryEdit, caller: Reviewer, gateway: GatewayDep) -> Memory:
     """Rewrite a memory. The new text is live at once under a new id, and the old one goes to history."""
-    memory = await gateway.run(reviewing.edit, caller, memory_id, edit.content)
-    gateway.nudger.nudge(caller.tenant_id, memory.agent_id)
-    return memory
+    return await gateway.edit_memory(caller, memory_id, edit.content)
 
 
 @router.delete("/memories/{memory_id}", status_code=204)
 async def delete_memory(memory_id: ObjectId, caller: Reviewer, gateway: GatewayDep) -> None:
     """Delete a memory for good, or refuse a pending one."""
-    gateway.nudger.nudge(caller.tenant_id, await gateway.run(reviewing.delete, caller, memory_id))
+    await gateway.delete_memory(caller, memory_id)
 
 
 @router.get("/profiles/{agent_and_user:path}")

@@ -6,8 +6,8 @@ import shlex
 import sys
 from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import quote
 
+from afterwit.api.console.links import link
 from afterwit.gateway import GatewayClient
 from afterwit.runtime.demo import desk
 from afterwit.runtime.demo.agent import Agent, ModelAgent, ScriptedAgent
@@ -34,6 +34,9 @@ def run_demo() -> None:
             with suppress(KeyboardInterrupt):
                 _invite(screen, service, agent_id, workflow_id)
                 service.api.result()
+        else:  # A link would lead nowhere, since the service stops now.
+            screen.heading(f"To see what {agent_id} learned in the console")
+            screen.to_copy({"Start the service, and open the link that it prints": "uv run afterwit serve"})
 
 
 async def _tour(screen: Screen, service: Service, settings: Settings, agent: Agent, agent_id: str) -> str:
@@ -83,10 +86,14 @@ async def _show_correction(screen: Screen, loop: Loop) -> None:
 
 
 def _invite(screen: Screen, service: Service, agent_id: str, workflow_id: str) -> None:
-    links = {"API docs": f"{service.url}/docs"}
-    if service.temporal_ui_url:
-        workflow = f"namespaces/default/workflows/{quote(workflow_id, safe='')}"
-        links["This agent's workflow in Temporal"] = f"{service.temporal_ui_url}/{workflow}"
+    links = {
+        "See what it learned in the console (the link signs you in)": service.console_link(
+            link("overview", agent=agent_id)
+        ),
+        "API docs": f"{service.url}/docs",
+    }
+    if service.temporal_ui:
+        links["This agent's workflow in Temporal"] = service.temporal_ui.workflow(workflow_id)
     commands = {
         "In another terminal, recall for a task": ["recall", "My order never came"],
         "List its skills": ["skills"],

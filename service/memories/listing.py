@@ -1,5 +1,6 @@
 """Memories as an operator sees them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -19,6 +20,7 @@ def list_memories(
     status: Literal["active", "pending"],
     user_id: str | None,
     kind: MemoryKind | None,
+    words: Sequence[str] = (),
     as_of: datetime | None,
     include_history: bool,
     limit: int,
@@ -27,7 +29,7 @@ def list_memories(
     with core.database.autocommit(caller.tenant_id) as tx:
         if status == "pending":
             held = held_memories.page(
-                tx, agent_id, user_id=user_id, kind=kind, as_of=as_of, limit=limit, after=after
+                tx, agent_id, user_id=user_id, kind=kind, words=words, as_of=as_of, limit=limit, after=after
             )
             return [describe_held(each) for each in held]
         found = memories.page(
@@ -35,6 +37,7 @@ def list_memories(
             agent_id,
             user_id=user_id,
             kind=kind,
+            words=words,
             as_of=as_of,
             include_history=include_history,
             limit=limit,

@@ -69,7 +69,8 @@ def test_a_second_run_at_a_terminal_starts_from_nothing_and_stays_up_until_ctrl_
             shown = ""
             while "afterwit status" not in shown:
                 shown += terminal.readline()
-            docs, workflow = re.findall(r"http://127\S+", shown)
+            console, docs, workflow = re.findall(r"http://127\S+", shown)
+            assert "Success over time" in httpx.get(console, follow_redirects=True).text
             assert httpx.get(docs).is_success
             assert httpx.get(workflow.replace("/namespaces/", "/api/v1/namespaces/")).is_success
         finally:

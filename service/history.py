@@ -1,0 +1,61 @@
+"""Looking back over an agent's runs, and at whether they go better than they did."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import accumulate
+
+from afterwit.learning.trials import Comparison, Sample
+from afterwit.service.access import Caller
+from afterwit.service.core import Core
+from afterwit.store import history
+from afterwit.store.history import Period, RunLine, Which
+
+_MOST_PERIODS = 60
+_WIDTHS = (
+    *(timedelta(seconds=count) for count in (1, 5, 15)),
+    *(timedelta(minutes=count) for count in (1, 5, 15)),
+    *(timedelta(hours=count) for count in (1, 6)),
+    *(timedelta(days=count) for count in (1, 7)),
+)
+_A_MONDAY = datetime(2001, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Trend:
+    periods: Sequence[Period]
+    width: timedelta
+
+    @property
+    def change(self) -> Comparison:
+        """The later runs against the earlier ones, parted between the periods that come closest to halves."""
+        rewards = [period.rewards for period in self.periods if period.rewards.units]
+        so_far = list(accumulate(each.units for each in rewards))
+        cut = min(range(1, len(rewards)), key=lambda at: abs(2 * so_far[at - 1] - so_far[-1]), default=0)
+        return Comparison(_pooled(rewards[:cut]), _pooled(rewards[cut:]))
+
+
+def success_trend(core: Core, caller: Caller, agent_id: str, longest: timedelta) -> Trend:
+    """Up to the agent's last run, so that imported history and an idle agent have one too."""
+    with core.database.autocommit(caller.tenant_id) as tx:
+        if (span := history.span(tx, agent_id, longest)) is None:
+            return Trend([], _WIDTHS[0])
+        first, last = span
+        width = next((each for each in _WIDTHS if last - first < each * _MOST_PERIODS), _WIDTHS[-1])
+        return Trend(history.periods(tx, agent_id, first - (first - _A_MONDAY) % width, last, width), width)
+
+
+def list_runs(
+    core: Core, caller: Caller, agent_id: str, which: Which, *, limit: int, after: str | None
+) -> list[RunLine]:
+    with core.database.autocommit(caller.tenant_id) as tx:
+        return history.page(tx, agent_id, which, limit=limit, after=after)
+
+
+def runs_with_ids(core: Core, caller: Caller, episode_ids: Collection[str]) -> list[RunLine]:
+    with core.database.autocommit(caller.tenant_id) as tx:
+        return history.with_ids(tx, episode_ids)
+
+
+def _pooled(samples: Sequence[Sample]) -> Sample:
+    return Sample(sum(each.units for each in samples), sum(each.total for each in samples))

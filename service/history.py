@@ -1,11 +1,12 @@
 """Looking back over an agent's runs, and at whether they go better than they did."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 
-from afterwit.learning.trials import Comparison, Sample
+from afterwit.learning.trials import MIN_UNITS, Comparison, Sample
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.store import history
@@ -28,11 +29,13 @@ class Trend:
 
     @property
     def change(self) -> Comparison:
-        """The later runs against the earlier ones, parted between the periods that come closest to halves."""
+        """The latest tenth of the labelled runs against the first tenth, or as many more as a comparison needs."""
         rewards = [period.rewards for period in self.periods if period.rewards.units]
-        so_far = list(accumulate(each.units for each in rewards))
-        cut = min(range(1, len(rewards)), key=lambda at: abs(2 * so_far[at - 1] - so_far[-1]), default=0)
-        return Comparison(_pooled(rewards[:cut]), _pooled(rewards[cut:]))
+        total = sum(each.units for each in rewards)
+        wanted = min(max(MIN_UNITS, total // 10), total // 2)
+        latest = _leading(rewards[1:][::-1] or rewards, wanted)
+        first = _leading(rewards[: len(rewards) - len(latest)], wanted)
+        return Comparison(_pooled(first), _pooled(latest))
 
 
 def success_trend(core: Core, caller: Caller, agent_id: str, longest: timedelta) -> Trend:
@@ -55,6 +58,11 @@ def list_runs(
 def runs_with_ids(core: Core, caller: Caller, episode_ids: Collection[str]) -> list[RunLine]:
     with core.database.autocommit(caller.tenant_id) as tx:
         return history.with_ids(tx, episode_ids)
+
+
+def _leading(samples: Sequence[Sample], units: int) -> Sequence[Sample]:
+    """The fewest from the start that hold so many units, or all of them."""
+    return samples[: bisect_left(list(accumulate(each.units for each in samples)), units) + 1]
 
 
 def _pooled(samples: Sequence[Sample]) -> Sample:

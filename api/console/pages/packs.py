@@ -7,7 +7,7 @@ from afterwit.api.console.paging import Offset, sliced
 from afterwit.api.console.routing import page_router
 from afterwit.api.console.visit import Learning, Reviewing
 from afterwit.learning.packs.files import GRAPH
-from afterwit.learning.packs.graph import Graph
+from afterwit.learning.packs.graph import Graph, sentences
 from afterwit.models.fields import ObjectId
 from afterwit.service.packs import managing
 from afterwit.service.provenance import block_names
@@ -38,6 +38,7 @@ async def read_pack(visit: Reviewing, pack: ObjectId, blocks: Offset = 0, ops: O
         arcs=arcs(nodes.rows, graph.edges),
         strongest=max((abs(node.strength) for node in graph.nodes), default=0),
         ops=applied,
+        sentences=sentences,
         names=await visit.run(block_names, named),
     )
 

@@ -21,7 +21,7 @@ def record_days(tenant, *successes):
     """Twenty runs a day, of which so many succeed."""
     runs = [
         {
-            "occurred_at": (datetime(2025, 3, 1, 12, tzinfo=UTC) + timedelta(days=10 * day)).isoformat(),
+            "occurred_at": (datetime(2025, 3, 1, 12, tzinfo=UTC) + timedelta(days=5 * day)).isoformat(),
             "outcome": "success" if number < count else "failure",
         }
         for day, count in enumerate(successes)
@@ -38,9 +38,9 @@ def test_a_new_tenant_is_told_what_to_do_next(console):
 @pytest.mark.parametrize(
     ("successes", "verdict"),
     [
-        ((2, 19), "95% Improving, from 10%"),
+        ((2, 18, 18, 18, 19), "95% Improving, from 10%"),
         ((19, 2), "10% Declining, from 95%"),
-        ((10, 12), "60% 50% in the earlier runs; no clear change"),
+        ((10, 12), "60% 50% at first; no clear change"),
     ],
 )
 def test_the_overview_says_whether_the_agent_is_improving(console, tenant, successes, verdict):
@@ -49,7 +49,7 @@ def test_the_overview_says_whether_the_agent_is_improving(console, tenant, succe
     page = console.click(console.open(), "default")
 
     assert f"Recent success {verdict}" in page.text
-    assert f"1 Mar 12h: {successes[0] / 20:.0%} of 20 labelled runs" in page.text
+    assert re.search(rf"1 Mar( 12h)?: {successes[0] / 20:.0%} of 20 labelled runs", page.text)
     assert "No earlier runs to compare with" in console.click(page, "Day").text
 
 

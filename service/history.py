@@ -12,7 +12,7 @@ from afterwit.service.core import Core
 from afterwit.store import history
 from afterwit.store.history import Period, RunLine, Which
 
-_MOST_PERIODS = 60
+_MOST_PERIODS = 40
 _WIDTHS = (
     *(timedelta(seconds=count) for count in (1, 5, 15)),
     *(timedelta(minutes=count) for count in (1, 5, 15)),

@@ -71,9 +71,7 @@ def load(tx: Tx, agent_id: str, pack_id: str) -> BuiltPack | None:
     )
 
 
-def newest(
-    tx: Tx, agent_id: str, *, cycle_key: str | None = None
-) -> list[StoredPack]:
+def newest(tx: Tx, agent_id: str, *, cycle_key: str | None = None) -> list[StoredPack]:
     query = select(packs).where(tx.owns(packs, agent_id)).order_by(packs.c.created_at.desc())
     return [
         StoredPack(Manifest.model_validate_json(row.manifest), row.was_promoted, row.reason, row.created_at)

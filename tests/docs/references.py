@@ -16,7 +16,9 @@ MARK = "<!-- `make docs` writes the rest of this page from the code. -->\n"
 
 
 def openapi():
-    unserved = create_app(Mock(), Mock(), max_request_bytes=0, mcp_allowed_hosts=(), tracer_provider=None)
+    unserved = create_app(
+        Mock(), Mock(), max_request_bytes=0, mcp_allowed_hosts=(), tracer_provider=None, temporal_ui=None
+    )
     return unserved.openapi()
 
 

@@ -6,7 +6,7 @@ from afterwit.models.fields import SHARED_AGENT
 from afterwit.retrieval.task_kinds import meaning_of
 from afterwit.service.core import Core
 from afterwit.service.cycle.filing import relocate_topic
-from afterwit.store import agents, embeddings, memories, scopes, skills
+from afterwit.store import agents, embeddings, memories, scopes, skills, topics
 from afterwit.store.database import Tx
 from afterwit.store.scopes import ScopeKey
 
@@ -17,11 +17,15 @@ def reembed_some(core: Core) -> Counter[str]:
     """One batch for each of a few tenants; no counts means that nothing is left."""
     with core.database.across_tenants() as connection:
         tenant_ids = embeddings.tenants_with_stale(connection, core.embedder.model)
+    return sum((reembed_tenant(core, tenant_id) for tenant_id in tenant_ids), Counter())
+
+
+def reembed_tenant(core: Core, tenant_id: str) -> Counter[str]:
+    """One batch of each kind of row."""
     counts: Counter[str] = Counter()
-    for tenant_id in tenant_ids:
-        for step in (_skills, _examples, _memories):
-            with core.database.transaction(tenant_id) as tx:
-                counts += step(core, tx)
+    for step in (_skills, _examples, _memories):
+        with core.database.transaction(tenant_id) as tx:
+            counts += step(core, tx)
     return counts
 
 
@@ -53,7 +57,8 @@ def _examples(core: Core, tx: Tx) -> Counter[str]:
     for row, meaning in zip(stale, meanings, strict=True):
         embeddings.set_example(tx, row.topic_id, row.episode_id, core.embedder.model, *meaning)
     for topic_id, agent_id in {(row.topic_id, row.agent_id) for row in stale}:
-        relocate_topic(core, tx, topic_id, revisions[ScopeKey(agent_id)])
+        if topics.newest_examples(tx, topic_id):  # Its only user may have been erased meanwhile.
+            relocate_topic(core, tx, topic_id, revisions[ScopeKey(agent_id)])
     return Counter(examples=len(stale))
 
 
@@ -61,8 +66,13 @@ def _memories(core: Core, tx: Tx) -> Counter[str]:
     model = core.embedder.model
     stale = embeddings.stale_memories(tx, model, _BATCH)
     vectors = list(core.embedder.embed([row.content for row in stale])) if stale else []
-    revisions = scopes.advance(tx, (ScopeKey(row.agent_id, row.user_id) for row in stale))
+    # No lock was held while they were embedded: a memory may since have been deleted, or its user erased.
+    keys = sorted({ScopeKey(row.agent_id, row.user_id) for row in stale})
+    revisions = {key: scopes.advance_existing(tx, key) for key in keys}
+    remaining = {memory.id for memory in memories.with_ids(tx, [row.id for row in stale])}
     for row, vector in zip(stale, vectors, strict=True):
-        revision = revisions[ScopeKey(row.agent_id, row.user_id)]
-        memories.change(tx, row.id, revision, embedding=vector, embedding_model=model)
+        if revision := revisions[ScopeKey(row.agent_id, row.user_id)]:
+            # A deleted one names the embedder too, or it would stay stale.
+            embedding = vector if row.id in remaining else None
+            memories.change(tx, row.id, revision, embedding=embedding, embedding_model=model)
     return Counter(memories=len(stale))

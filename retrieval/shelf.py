@@ -64,6 +64,8 @@ class Shelf(Generic[Item]):
                 self._set_terms(slot, searchable.terms)
             if searchable.embedding is not None and searchable.embedding_model == self._embedding_model:
                 embedded[slot] = searchable.embedding
+            elif self._has_vector[slot]:
+                self._forget_vector(slot)
         if embedded or self._vectors.size:
             self._set_vectors(embedded)
 
@@ -125,6 +127,9 @@ class Shelf(Generic[Item]):
                 postings[term] = array("i", (entry,))
         self.total_length += len(split) - int(self._lengths[slot])
         self._terms[slot], self._lengths[slot] = terms, len(split)
+
+    def _forget_vector(self, slot: int) -> None:
+        self._vectors[slot], self._signs[:, slot], self._has_vector[slot] = 0, 0, False
 
     def _set_vectors(self, embedded: dict[int, Vector]) -> None:
         size = self._vectors.shape[1] or len(next(iter(embedded.values())))

@@ -104,3 +104,13 @@ def test_a_row_with_no_vector_is_found_by_its_words_alone(notes):
 
     assert match.item == memory
     assert match.relevance > 0.4
+
+
+def test_a_row_that_loses_its_text_and_vector_matches_nothing():
+    shelf = shelf_of(["The gate code is 4411", "Parcels go to depot B"])
+    deleted = shelf.items[0]
+
+    shelf.put([(deleted, Searchable("", None, EMBEDDER.model))])
+
+    assert shelf.vector(0) is None
+    assert Scores(Query.of("gate code", EMBEDDER), [shelf]).of(deleted.id).relevance == 0

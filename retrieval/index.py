@@ -2,104 +2,19 @@
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import datetime
 
-from afterwit.models import MemoryKind
-from afterwit.retrieval.overlay import NO_PACK, Overlay
-from afterwit.retrieval.shelf import Shelf
-from afterwit.retrieval.timeline import Timeline
-from afterwit.store import memories, packs, scopes, skills, topics
+from afterwit.retrieval.scope_index import ScopeIndex
+from afterwit.store import memories, scopes
 from afterwit.store.database import Database, DatabaseUnavailableError, Tx
-from afterwit.store.memories import StoredMemory
-from afterwit.store.records import Profile
-from afterwit.store.scopes import ScopeKey, Searchable, Version
-from afterwit.store.skills import StoredSkill
-from afterwit.store.tables import EVERYONE
-from afterwit.store.topics import Topic
+from afterwit.store.scopes import ScopeKey, ScopeState, Searchable
 
 _MAX_ROWS = 60_000
-_HEAVIEST_SCOPE = _MAX_ROWS // 4  # Counted in full, a huge scope would be dropped by any other recall.
+_HEAVIEST_SCOPE = _MAX_ROWS // 4  # If a huge scope counted in full, any other recall would evict it.
 _ROWS_PER_SCOPE = 5  # What an empty scope weighs.
 LOADED_WHILE_WAITING = 20_000
 """A scope with more memories takes over a second to load, so Postgres gives the candidates meanwhile."""
-_CANDIDATES = 1000
-
-
-class ScopeIndex:
-    def __init__(self, key: ScopeKey, embedding_model: str) -> None:
-        self.key = key
-        self.profile: Profile | None = None
-        self.holdout_rate: float | None = None
-        self.overlay = NO_PACK
-        self.lock = threading.Lock()
-        self.is_loading = False
-        self.is_partial = False
-        self._embedding_model = embedding_model
-        self._clear()
-
-    def _clear(self) -> None:
-        self._version = 0
-        self._timeline = Timeline()
-        self.memories: Shelf[StoredMemory] = Shelf(self._embedding_model, self._timeline)
-        self.skills: Shelf[StoredSkill] = Shelf(self._embedding_model)
-        self.topics: Shelf[Topic] = Shelf(self._embedding_model)
-        self.skills_since: dict[str, datetime] = {}
-        # Preferences, and lessons by their topic, which can be served whatever their own text scores.
-        self.preferences: dict[str, StoredMemory] = {}
-        self.lessons: dict[str, set[str]] = {}
-        self.has_skill_topics = False
-
-    def __len__(self) -> int:
-        return len(self.memories) + len(self.skills) + len(self.topics)
-
-    def is_cold(self, version: Version) -> bool:
-        return self._version < max(1, version.purged_at)
-
-    def may_hold_erased(self, purged_at: int | None) -> bool:
-        """Given the version at which its scope last lost rows, or None if the scope is gone."""
-        return purged_at is None or 0 < self._version < purged_at
-
-    def catch_up(self, tx: Tx, version: Version) -> None:
-        if version.current >= self._version:  # Otherwise another thread has already seen further.
-            since = 0 if self.is_cold(version) else self._version
-            self._take_in(tx, version, memories.changed_since(tx, self.key, since))
-
-    def stand_in(self, tx: Tx, version: Version, near: Searchable) -> "ScopeIndex":
-        """An index for one query, with only the memories that may bear on it."""
-        partial = ScopeIndex(self.key, self._embedding_model)
-        partial.is_partial = True
-        partial._take_in(tx, version, [memories.candidates(tx, self.key, near, _CANDIDATES)])
-        return partial
-
-    def _take_in(
-        self, tx: Tx, version: Version, pages: Iterable[Sequence[tuple[StoredMemory, Searchable]]]
-    ) -> None:
-        self.profile, self.holdout_rate = version.profile, version.holdout_rate
-        if version.pack_id != self.overlay.pack_id:
-            pack = packs.load(tx, self.key.agent_id, version.pack_id) if version.pack_id else None
-            self.overlay = Overlay(pack, self._embedding_model)
-        if self._version == version.current:
-            return
-        if self._version < version.purged_at:
-            self._clear()
-        for page in pages:
-            self.memories.put(page)
-            for memory, searchable in page:
-                self._timeline.put(self.memories.slots[memory.id], memory, searchable.terms)
-                if memory.kind == MemoryKind.preference:
-                    self.preferences[memory.id] = memory
-                if memory.topic_id:
-                    self.lessons.setdefault(memory.topic_id, set()).add(memory.id)
-        if self.key.user_id == EVERYONE:
-            changed_skills = list(skills.changed_since(tx, self.key.agent_id, self._version))
-            self.skills.put(changed_skills)
-            self.skills_since |= {skill.name: skill.created_at for skill, _ in changed_skills}
-            changed_topics = list(topics.changed_since(tx, self.key.agent_id, self._version))
-            self.topics.put(changed_topics)
-            self.has_skill_topics |= any(topic.skill_id for topic, _ in changed_topics)
-        self._version = version.current
 
 
 class Indexes:
@@ -119,29 +34,29 @@ class Indexes:
 
         A caller that says what it looks for does not wait for a large scope to load, and gets a partial index.
         """
-        versions = sorted(scopes.visible_from(tx, scope).items())
-        if scope not in dict(versions):
+        states = sorted(scopes.visible_from(tx, scope).items())
+        if scope not in dict(states):
             self._drop(tx.tenant_id, scope)  # Its user may have been erased.
-        indexes = [self._usable(tx, self._get(tx.tenant_id, key), version, near) for key, version in versions]
-        with ExitStack() as held:
+        indexes = [self._usable(tx, self._get(tx.tenant_id, key), state, near) for key, state in states]
+        with ExitStack() as locks:
             # Narrowest first: loading one user's rows must not hold up the agent's other users.
-            for index, (_, version) in reversed(list(zip(indexes, versions, strict=True))):
-                held.enter_context(index.lock)
-                index.catch_up(tx, version)
+            for index, (_, state) in reversed(list(zip(indexes, states, strict=True))):
+                locks.enter_context(index.lock)
+                index.catch_up(tx, state)
             yield indexes
         self._weigh(tx.tenant_id, indexes)
 
     def drop_erased(self) -> int:
-        """No recall would serve these copies, but until one came they would stay in memory."""
+        """Drops the indexes that may hold erased text. No recall would serve it, but it would stay in memory."""
         by_tenant: defaultdict[str, dict[ScopeKey, ScopeIndex]] = defaultdict(dict)
         with self._lock:
             for (tenant_id, key), (index, _) in self._cached.items():
                 by_tenant[tenant_id][key] = index
         erased = []
-        for tenant_id, held in by_tenant.items():
+        for tenant_id, cached in by_tenant.items():
             with self._database.autocommit(tenant_id) as tx:
-                purged_at = scopes.purged_versions(tx, held)
-            erased += [(tenant_id, key) for key in held if held[key].may_hold_erased(purged_at.get(key))]
+                purged_at = scopes.purged_versions(tx, cached)
+            erased += [(tenant_id, key) for key in cached if cached[key].may_hold_erased(purged_at.get(key))]
         for tenant_id, key in erased:
             self._drop(tenant_id, key)
         return len(erased)
@@ -166,22 +81,22 @@ class Indexes:
         entry = self._cached.get((tenant_id, ScopeKey(agent_id)))
         return bool(entry and len(entry[0].topics))
 
-    def _usable(self, tx: Tx, index: ScopeIndex, version: Version, near: Searchable | None) -> ScopeIndex:
-        if near is None or not index.is_cold(version):
+    def _usable(self, tx: Tx, index: ScopeIndex, state: ScopeState, near: Searchable | None) -> ScopeIndex:
+        if near is None or not index.is_cold(state):
             return index
         if not index.is_loading and not memories.outnumber(tx, index.key, LOADED_WHILE_WAITING):
             return index
-        partial = index.stand_in(tx, version, near)
+        partial = index.partial_for(tx, state, near)
         with self._lock:
             if not index.is_loading:
                 index.is_loading = True
-                threading.Thread(target=self._load, args=[tx.tenant_id, index, version], daemon=True).start()
+                threading.Thread(target=self._load, args=[tx.tenant_id, index, state], daemon=True).start()
         return partial
 
-    def _load(self, tenant_id: str, index: ScopeIndex, version: Version) -> None:
+    def _load(self, tenant_id: str, index: ScopeIndex, state: ScopeState) -> None:
         try:
             with index.lock, self._database.autocommit(tenant_id) as tx:
-                index.catch_up(tx, version)
+                index.catch_up(tx, state)
         finally:
             index.is_loading = False
 

@@ -8,10 +8,10 @@ from itertools import chain, islice, takewhile
 from afterwit.learning.words import normalized
 from afterwit.models import MemoryKind
 from afterwit.models.fields import SHARED_AGENT
-from afterwit.retrieval.index import ScopeIndex
 from afterwit.retrieval.overlay import NO_PACK
 from afterwit.retrieval.query import Query
 from afterwit.retrieval.ranking import Pick, Ranking
+from afterwit.retrieval.scope_index import ScopeIndex
 from afterwit.retrieval.scorer import Match, Scores
 from afterwit.retrieval.shown import Selection, ShownMemory, ShownSkill
 from afterwit.retrieval.topic_matching import matching_topics

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from afterwit.retrieval.index import ScopeIndex
 from afterwit.retrieval.query import Query
+from afterwit.retrieval.scope_index import ScopeIndex
 from afterwit.retrieval.scorer import Match, Scores
 from afterwit.store.topics import Topic
 

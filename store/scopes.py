@@ -1,4 +1,8 @@
-"""A scope is what one agent knows for all its users, or for one. Its version counts its changes."""
+"""A scope is what one agent knows for all its users, or for one.
+
+Its version counts its changes, and its row is the lock that every writer takes, by `advance`. A row that is
+written bears the new version as its `revision`, so an index catches up by reading the revisions after its own.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -37,12 +41,13 @@ class ScopeKey(NamedTuple):
         return cls(agent_id, user_id or EVERYONE)
 
 
-class Version(NamedTuple):
-    current: int
+class ScopeState(NamedTuple):
+    version: int
     purged_at: int
+    """The version at which it last lost rows."""
     profile: Profile | None
     pack_id: str | None
-    holdout_rate: float | None = None
+    holdout_rate: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,10 +93,10 @@ _VISIBLE = select(
 )
 
 
-def visible_from(tx: Tx, scope: ScopeKey) -> dict[ScopeKey, Version]:
+def visible_from(tx: Tx, scope: ScopeKey) -> dict[ScopeKey, ScopeState]:
     """The scopes that hold anything for this agent and user."""
     rows = tx.connection.execute(_VISIBLE, {"tenant_id": tx.tenant_id, **scope._asdict()})
-    return {ScopeKey(agent, user): Version(*version) for agent, user, *version in rows}
+    return {ScopeKey(agent, user): ScopeState(*state) for agent, user, *state in rows}
 
 
 def advance(tx: Tx, keys: Iterable[ScopeKey]) -> dict[ScopeKey, int]:
@@ -125,17 +130,16 @@ def advance_existing(tx: Tx, key: ScopeKey) -> int | None:
 
 
 def mark_purged(tx: Tx, key: ScopeKey) -> None:
-    """An index catches up by reading the rows that changed, which cannot show one that is gone."""
+    """Has indexes load the scope anew: the rows that changed cannot show them that one is gone."""
     _set(tx, key, purged_at_version=scopes.c.version)
 
 
 def purged_at(tx: Tx, key: ScopeKey) -> int | None:
-    version = visible_from(tx, key).get(key)
-    return version.purged_at if version else None
+    return state.purged_at if (state := _state(tx, key)) else None
 
 
 def purged_versions(tx: Tx, keys: Collection[ScopeKey]) -> dict[ScopeKey, int]:
-    """Of those that exist."""
+    """`purged_at` for many scopes at once, leaving out those that do not exist."""
     lists = (literal(list(each), ARRAY(Id)) for each in zip(*keys, strict=True))
     wanted = func.unnest(*lists).table_valued(*ScopeKey._fields).render_derived()
     key = (scopes.c.agent_id, scopes.c.user_id)
@@ -144,8 +148,7 @@ def purged_versions(tx: Tx, keys: Collection[ScopeKey]) -> dict[ScopeKey, int]:
 
 
 def profile(tx: Tx, key: ScopeKey) -> Profile | None:
-    version = visible_from(tx, key).get(key)
-    return version.profile if version else None
+    return state.profile if (state := _state(tx, key)) else None
 
 
 def set_profile(tx: Tx, key: ScopeKey, profile: Profile | None) -> None:
@@ -153,8 +156,7 @@ def set_profile(tx: Tx, key: ScopeKey, profile: Profile | None) -> None:
 
 
 def active_pack_id(tx: Tx, agent_id: str) -> str | None:
-    version = visible_from(tx, ScopeKey(agent_id)).get(ScopeKey(agent_id))
-    return version.pack_id if version else None
+    return state.pack_id if (state := _state(tx, ScopeKey(agent_id))) else None
 
 
 def set_active_pack(tx: Tx, agent_id: str, pack_id: str | None) -> None:
@@ -164,6 +166,10 @@ def set_active_pack(tx: Tx, agent_id: str, pack_id: str | None) -> None:
 def set_holdout_rate(tx: Tx, agent_id: str, rate: float | None) -> None:
     advance_one(tx, ScopeKey(agent_id))
     _set(tx, ScopeKey(agent_id), holdout_rate=rate)
+
+
+def _state(tx: Tx, key: ScopeKey) -> ScopeState | None:
+    return visible_from(tx, key).get(key)
 
 
 def _set(tx: Tx, key: ScopeKey, **values: object) -> None:

@@ -1,7 +1,7 @@
 import pytest
 
 from afterwit.models import RecallRequest
-from afterwit.retrieval import index
+from afterwit.retrieval import index, scope_index
 from afterwit.service.access import Caller
 from afterwit.service.recall import recall
 from tests.server import eventually
@@ -18,7 +18,7 @@ def recalled(services, tenant):
 
 def test_a_large_scope_is_searched_in_postgres_until_it_has_loaded(tenant, recalled, monkeypatch):
     monkeypatch.setattr(index, "LOADED_WHILE_WAITING", 20)
-    monkeypatch.setattr(index, "_CANDIDATES", 5)
+    monkeypatch.setattr(scope_index, "_CANDIDATES", 5)
     tenant.remember("Allergic to peanuts", "ines", kind="preference")
     tenant.remember("Refunds take five days", "ines")
     for number in range(30):

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from afterwit.learning.curation import accepted_rewording, valid_scores, winner, wording
+from afterwit.learning.curation import duplicate_key
+from afterwit.learning.evolution import accepted_rewording, valid_scores, winner
 from afterwit.learning.excerpt import clip
 from afterwit.learning.reflection import fell_short, result_of
 from afterwit.learning.run import error_of
@@ -177,7 +178,7 @@ def _op(revision: Revision, case: _Case) -> Op | None:
     said = ({k: v for k, v in run.items() if k not in ("date", "harmed_by")} for run in case.failed.values())
     rules = [rule.content for rule in case.skill.rules]
     text = accepted_rewording(revision.rule or "", old.content, [*rules, *texts_in(list(said))])
-    if text is None or wording(text) in map(wording, rules):
+    if text is None or duplicate_key(text) in map(duplicate_key, rules):
         return None
     new = StoredRule(
         rule_id(old.id + text), old.section, text, old.issue, old.keywords, _PATTERN, tuple(case.failed)

@@ -4,14 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from afterwit.learning.curation import (
-    ARCHIVED_AFTER_DAYS,
-    has_news,
-    is_harmful,
-    is_weak,
-    status_by_use,
-    wording,
-)
+from afterwit.learning.curation import ARCHIVED_AFTER_DAYS, duplicate_key, is_harmful, status_by_use
+from afterwit.learning.evolution import has_news, is_weak
 from afterwit.models import ChangeSource, OpType, Section
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
@@ -114,7 +108,7 @@ def _merges(rules: Sequence[StoredRule]) -> tuple[Op, ...]:
     keepers: dict[tuple[str, ...], StoredRule] = {}
     ops = []
     for rule in sorted(rules, key=lambda rule: bool(rule.pattern)):  # A person's wording is the one to keep.
-        keeper = keepers.setdefault(wording(rule.content), rule)
+        keeper = keepers.setdefault(duplicate_key(rule.content), rule)
         if keeper is not rule and (rule.pattern or rule.section in _UNORDERED):
             ops.append(Op(OpType.remove, old=rule, merged_into=keeper.id, reason="A duplicate."))
     return tuple(ops)

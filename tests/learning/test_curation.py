@@ -1,10 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from afterwit.learning.curation import has_news, status_by_use, valid_scores, winner, wording
+from afterwit.learning.curation import duplicate_key, status_by_use
 
 
 @pytest.mark.parametrize(
@@ -16,7 +14,7 @@ from afterwit.learning.curation import has_news, status_by_use, valid_scores, wi
     ],
 )
 def test_the_same_words_are_a_duplicate(first, second):
-    assert wording(first) == wording(second)
+    assert duplicate_key(first) == duplicate_key(second)
 
 
 @pytest.mark.parametrize(
@@ -38,22 +36,10 @@ def test_the_same_words_are_a_duplicate(first, second):
     ],
 )
 def test_rules_that_may_mean_something_else_are_not(first, second):
-    assert wording(first) != wording(second)
+    assert duplicate_key(first) != duplicate_key(second)
 
 
 @pytest.mark.parametrize(("days", "status"), [(13, "active"), (14, "stale"), (29, "stale"), (30, "archived")])
 def test_a_skill_ages_by_the_days_worked_since_its_last_use(days, status):
     used = datetime(2020, 1, 1, tzinfo=UTC)
     assert status_by_use(used, [used + timedelta(weeks=n + 1) for n in range(days)]) == status
-
-
-@given(st.lists(st.integers(0, 9)))
-def test_a_skill_is_nominated_once_for_ten_runs_however_they_are_spread(new):
-    assert sum(has_news(sum(new[: at + 1]), each) for at, each in enumerate(new)) == sum(new) // 10
-
-
-@given(st.dictionaries(st.integers(-1, 5), st.floats() | st.floats(0, 1)))
-def test_a_winner_beats_a_baseline_that_was_really_scored(scores):
-    if (best := winner(valid_scores(list(scores.items()), 4))) is not None:
-        assert best in (1, 2, 3)
-        assert 0 <= scores[0] < scores[best] <= 1

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from afterwit.learning.findings import Origin, Sighting, digest
 from afterwit.learning.patterns import Column, columns
-from afterwit.learning.wording import word
+from afterwit.learning.wording import lesson_text
 from afterwit.models import MemoryKind, Section
 
 MAX_SOURCES = 25
@@ -55,14 +55,14 @@ def lessons_from(sightings: Sequence[Sighting]) -> list[Lesson]:
         for sighting in group:
             by_user[sighting.user_id].append(sighting)
         may_share = (None in by_user or len(by_user) > 1) and not group[0].finding.is_personal
-        if common := may_share and word(group, private=False):
+        if common := may_share and lesson_text(group, private=False):
             shared.append(_lesson(key, common, None, group))
         # A correction also stays its user's own, since its date ranks it among their other corrections.
         if is_correction or not common:
             own += [
                 _lesson(key, text, user_id, theirs)
                 for user_id, theirs in by_user.items()
-                if user_id and (text := word(theirs, private=True))
+                if user_id and (text := lesson_text(theirs, private=True))
             ]
     return (_marked_by_age(shared) if is_correction else shared) + own
 

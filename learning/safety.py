@@ -1,6 +1,7 @@
 """What makes a learned rule or a memory wait for a reviewer. It catches the common wordings, not every one."""
 
 import re
+from collections.abc import Iterable
 
 from afterwit.learning.redaction import secret_kinds
 
@@ -31,5 +32,5 @@ def rule_findings(text: str) -> list[str]:
     return text_findings(text) + size
 
 
-def blocks(findings: list[str]) -> bool:
+def call_for_review(findings: Iterable[str]) -> bool:
     return any(not finding.startswith("lint:") for finding in findings)

@@ -19,7 +19,7 @@ _FOUND_INSTEAD = regex.compile(r"\s*\((?:got|found|was|saw|actual|received)\b[^(
 _MASKED_PHRASE = regex.compile(rf"{_MASKED}(?:[ ,-]+{_MASKED})+")
 
 
-def word(group: Sequence[Sighting], *, private: bool) -> str | None:
+def lesson_text(group: Sequence[Sighting], *, private: bool) -> str | None:
     """None if the sightings do not yet support a lesson."""
     first = group[0].finding
     if private and first.origin in (Origin.correction, Origin.model):

@@ -59,10 +59,10 @@ def ingest(
         return result
     with core.database.transaction(caller.tenant_id) as tx:
         touched = traces.touch(tx, ended, lane)
-        held = traces.spans_of(tx, ended)
-        new = {key: _admitted(spans, held[key], result.rejected) for key, spans in arrived.items()}
-        traces.add_spans(tx, new, held)
-        spans = {key: [*held[key].values(), *new.get(key, ())] for key in ended}
+        known = traces.spans_of(tx, ended)
+        new = {key: _admitted(spans, known[key], result.rejected) for key, spans in arrived.items()}
+        traces.add_spans(tx, new, known)
+        spans = {key: [*known[key].values(), *new.get(key, ())] for key in ended}
         _make_episodes(core.hurried, tx, touched, spans, result)
     return result
 
@@ -84,16 +84,16 @@ def tidy_traces(core: Core, now: datetime) -> Counter[str]:
 def _settle(core: Core, tenant_id: str, silent_since: datetime) -> int:
     with core.database.transaction(tenant_id) as tx:
         quiet = traces.mark_quiet(tx, silent_since, _SETTLED_AT_ONCE)
-        held = traces.spans_of(tx, [trace.id for trace in quiet])
-        _make_episodes(core, tx, quiet, {trace.id: held[trace.id].values() for trace in quiet}, Ingested())
+        known = traces.spans_of(tx, [trace.id for trace in quiet])
+        _make_episodes(core, tx, quiet, {trace.id: known[trace.id].values() for trace in quiet}, Ingested())
     return len(quiet)
 
 
-def _admitted(arrived: Sequence[Span], held: Mapping[str, Span], rejected: Counter[str]) -> list[Span]:
+def _admitted(arrived: Sequence[Span], known: Mapping[str, Span], rejected: Counter[str]) -> list[Span]:
     new: dict[str, Span] = {}
-    counts = Counter((span.kind, span.parent_id is None) for span in held.values())
+    counts = Counter((span.kind, span.parent_id is None) for span in known.values())
     for span in arrived:
-        if span.id in held or span.id in new:
+        if span.id in known or span.id in new:
             continue
         counts[kind := (span.kind, span.parent_id is None)] += 1
         if counts[kind] <= MAX_SPANS_OF_A_KIND:

@@ -50,8 +50,8 @@ def take_in(core: Core, caller: Caller, agent_id: str, request: WorkspaceFilesIn
 
     # A first look, with no lock held, does the slow work: redacting, cutting and embedding.
     with core.database.autocommit(caller.tenant_id) as tx:
-        held = [_Held.read(tx, file.scope, file.sent.path) for file in files]
-    due = [(file, was) for file, was in zip(files, held, strict=True) if not was.is_in_step_with(file)]
+        loaded = [_Loaded.read(tx, file.scope, file.sent.path) for file in files]
+    due = [(file, was) for file, was in zip(files, loaded, strict=True) if not was.is_in_step_with(file)]
     if any(total > MAX_SECTIONS for total in accumulate(len(file.sections) for file, _ in due)):
         raise TooLargeError(f"The files of one request hold at most {MAX_SECTIONS:,} sections.")
     with ThreadPoolExecutor(_EMBEDDING_THREADS) as pool:
@@ -61,7 +61,7 @@ def take_in(core: Core, caller: Caller, agent_id: str, request: WorkspaceFilesIn
         with core.database.transaction(caller.tenant_id) as tx:
             revisions = scopes.advance(tx, (file.scope for file, _ in due))
             for file, _ in due:
-                was = _Held.read(tx, file.scope, file.sent.path)
+                was = _Loaded.read(tx, file.scope, file.sent.path)
                 new = {content: index(content) for content in was.lacks(file)}
                 _write(tx, file, was, new, revisions[file.scope], changes)
             agents.ask_for_pack(tx, agent_id)
@@ -143,14 +143,14 @@ class _File:
 
 
 @dataclass(frozen=True)
-class _Held:
-    """What is stored of one file. A section that someone replaced or deleted is among them, so it stays out."""
+class _Loaded:
+    """What an earlier load stored of one file. Sections since replaced or deleted count, so none is added again."""
 
     row: StoredFile | None
     sections: list[StoredMemory]
 
     @classmethod
-    def read(cls, tx: Tx, scope: ScopeKey, path: str) -> "_Held":
+    def read(cls, tx: Tx, scope: ScopeKey, path: str) -> "_Loaded":
         row = workspaces.get(tx, scope, path)
         return cls(row, memories.with_ids(tx, row.memory_ids, deleted_too=True) if row else [])
 
@@ -182,7 +182,7 @@ class _Held:
 
 
 def _write(
-    tx: Tx, file: _File, was: _Held, new: dict[str, Searchable], revision: int, changes: WorkspaceChanges
+    tx: Tx, file: _File, was: _Loaded, new: dict[str, Searchable], revision: int, changes: WorkspaceChanges
 ) -> None:
     now = datetime.now(UTC)
     added = [file.new_section(content, now) for content in new]

@@ -29,10 +29,10 @@ def put(tx: Tx, pack: BuiltPack, is_promoted: bool, reason: str, *, cycle_key: s
         {"tenant_id": tx.tenant_id, "agent_id": pack.manifest.agent_id},
         pack.manifest.checksums,
     )
-    held = set(
+    present = set(
         tx.connection.scalars(select(pack_files.c.checksum).where(tx.owns(pack_files, owner["agent_id"])))
     )
-    if new := {checksum: pack.files[name] for name, checksum in checksums.items() if checksum not in held}:
+    if new := {checksum: pack.files[name] for name, checksum in checksums.items() if checksum not in present}:
         tx.connection.execute(
             insert(pack_files), [owner | {"checksum": key, "content": new[key]} for key in new]
         )

@@ -122,8 +122,8 @@ def put_gists(tx: Tx, topic_id: str, by_episode: Mapping[str, str]) -> None:
 
 
 def has_room(tx: Tx, topic_id: str) -> bool:
-    held = select(1).where(tx.owns(examples), examples.c.topic_id == topic_id).limit(MAX_EXAMPLES).subquery()
-    return tx.connection.execute(select(func.count()).select_from(held)).scalar_one() < MAX_EXAMPLES
+    kept = select(1).where(tx.owns(examples), examples.c.topic_id == topic_id).limit(MAX_EXAMPLES).subquery()
+    return tx.connection.execute(select(func.count()).select_from(kept)).scalar_one() < MAX_EXAMPLES
 
 
 def changed_since(tx: Tx, agent_id: str, revision: int) -> Iterator[tuple[Topic, Searchable]]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from afterwit.learning.packs.graph import Graph, Stored
+from afterwit.learning.packs.graph import Graph, PackRecord
 from afterwit.learning.packs.router import FINGERPRINT, TERM_BUCKETS, Matrix, Router
 from afterwit.learning.packs.structure import Structure
 from afterwit.models import Handoff, LabelSource, Manifest, OpCounts, WorkspaceSnapshot
@@ -52,11 +52,11 @@ class BuiltPack:
         }
 
 
-class _Vectors(Stored):
+class _Vectors(PackRecord):
     vectors: dict[str, str]
 
 
-class _RouterModel(Stored):
+class _RouterModel(PackRecord):
     skill_ids: tuple[str, ...] = ()
     centre: str = ""
     weights: str = ""

@@ -11,13 +11,15 @@ HALF_LIFE_DAYS = 30
 _UNIT = re.compile(r".+?(?:[.!?](?=\s)|[。！？\n]|$)\s*", re.DOTALL)
 
 
-class Stored(BaseModel):
+class PackRecord(BaseModel):
+    """The base of whatever a pack's files hold."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", alias_generator=to_camel, validate_by_name=True, allow_inf_nan=False
     )
 
 
-class Node(Stored):
+class Node(PackRecord):
     id: str
     kind: Literal["skill", "memory", "workspace", "teacher", "merged", "part"]
     digest: str = ""
@@ -37,7 +39,7 @@ class Node(Stored):
         return self
 
 
-class Edge(Stored):
+class Edge(PackRecord):
     source: str
     target: str
     kind: Literal["merge", "split", "connect"]
@@ -45,7 +47,7 @@ class Edge(Stored):
     last_used: date | None = None
 
 
-class Graph(Stored):
+class Graph(PackRecord):
     nodes: tuple[Node, ...] = ()
     edges: tuple[Edge, ...] = ()
 

@@ -17,7 +17,9 @@ Pair = tuple[str, str]
 
 
 @dataclass(slots=True)
-class Trace:
+class Strength:
+    """Successes less failures as of `last_used`, each fading with age."""
+
     amount: float = 0.0
     last_used: date | None = None
 
@@ -29,8 +31,8 @@ class Reinforcement:
     def __init__(self, events: Sequence[LabelEvent]) -> None:
         """The events are oldest first."""
         self._events = events
-        self.blocks: defaultdict[str, Trace] = defaultdict(Trace)
-        self.pairs: defaultdict[Pair, Trace] = defaultdict(Trace)
+        self.blocks: defaultdict[str, Strength] = defaultdict(Strength)
+        self.pairs: defaultdict[Pair, Strength] = defaultdict(Strength)
         self._successes: Counter[str | Pair] = Counter()
         self._objections: defaultdict[str, list[LabelEvent]] = defaultdict(list)
         for event in events:

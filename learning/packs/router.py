@@ -50,8 +50,8 @@ class Router:
 
 
 @dataclass(frozen=True)
-class Trials:
-    """Labelled recalls, each with the score that every skill has for its query."""
+class LabelledRecalls:
+    """Each with the score that every skill has for its query."""
 
     events: Sequence[LabelEvent]
     vectors: Matrix
@@ -75,24 +75,24 @@ def is_objection(event: LabelEvent) -> bool:
     return event.reward < 0.5 and event.source in (LabelSource.human, LabelSource.scanner)
 
 
-def train(trials: Trials) -> Router:
+def train(recalls: LabelledRecalls) -> Router:
     from scipy import optimize, sparse
 
-    about = _about(trials)
+    about = _about(recalls)
     labelled = np.flatnonzero(about.any(axis=0))
     own = np.sort(labelled[np.argsort(-about[:, labelled].sum(axis=0), kind="stable")[:_MAX_SKILLS]])
-    logits = _SHARPNESS * trials.scores
+    logits = _SHARPNESS * recalls.scores
     # Every other skill, and serving none, share one last column that has no weights.
     rest = np.logaddexp.reduce(np.delete(_with_no_skill(logits), own, axis=1), axis=1)
     prior, about = np.column_stack((logits[:, own], rest)), np.pad(about[:, own], ((0, 0), (0, 1)))
-    centre = trials.vectors.sum(axis=0) / (len(trials.vectors) + _LABELS_TO_CENTRE)
-    dense, hashed = trials.vectors - centre, [_hashed(terms) for terms in trials.terms]
+    centre = recalls.vectors.sum(axis=0) / (len(recalls.vectors) + _LABELS_TO_CENTRE)
+    dense, hashed = recalls.vectors - centre, [_hashed(terms) for terms in recalls.terms]
     starts = np.cumsum([0, *(len(buckets) for buckets, _ in hashed)])
     values = np.repeat(np.array([weight for _, weight in hashed], np.float32), np.diff(starts))
     words = sparse.csr_array(
         (values, [b for buckets, _ in hashed for b in buckets], starts), (len(hashed), TERM_BUCKETS)
     )
-    rewards, importance = _rewards(trials)
+    rewards, importance = _rewards(recalls)
 
     def loss_and_gradient(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         weights = flat.astype(np.float32).reshape(-1, len(own))
@@ -110,22 +110,22 @@ def train(trials: Trials) -> Router:
     options = {"maxiter": _STEPS, "maxcor": 5}
     fitted = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x
     weights = fitted.reshape(-1, len(own)) / _SHARPNESS
-    skill_ids = tuple(trials.skill_ids[column] for column in own)
-    taught = tuple(event.id for event in trials.events if event.from_operator)
+    skill_ids = tuple(recalls.skill_ids[column] for column in own)
+    taught = tuple(event.id for event in recalls.events if event.from_operator)
     return Router(skill_ids, _as_stored(centre), _as_stored(weights), taught)
 
 
-def quality(router: Router | None, pruned: set[str], trials: Trials) -> float:
+def quality(router: Router | None, pruned: set[str], recalls: LabelledRecalls) -> float:
     """The mean log-likelihood of these labels. Higher is better, and it is far steadier than a hit rate."""
-    scores, columns = trials.scores.copy(), {skill_id: at for at, skill_id in enumerate(trials.skill_ids)}
+    scores, columns = recalls.scores.copy(), {skill_id: at for at, skill_id in enumerate(recalls.skill_ids)}
     if router:
         known = [at for at, skill_id in enumerate(router.skill_ids) if skill_id in columns]
         targets = [columns[router.skill_ids[at]] for at in known]
-        for row, (vector, terms) in enumerate(zip(trials.vectors, trials.terms, strict=True)):
+        for row, (vector, terms) in enumerate(zip(recalls.vectors, recalls.terms, strict=True)):
             scores[row, targets] += router.corrections(vector, terms)[known]
     scores[:, [columns[skill_id] for skill_id in pruned & columns.keys()]] = -np.inf
-    chance = _chance(_softmax(_with_no_skill(_SHARPNESS * scores))[:, :-1], _about(trials))
-    return float(_log_likelihoods(chance, _rewards(trials)[0]).mean())
+    chance = _chance(_softmax(_with_no_skill(_SHARPNESS * scores))[:, :-1], _about(recalls))
+    return float(_log_likelihoods(chance, _rewards(recalls)[0]).mean())
 
 
 def _hashed(terms: Sequence[str]) -> tuple[list[int], float]:
@@ -134,17 +134,17 @@ def _hashed(terms: Sequence[str]) -> tuple[list[int], float]:
     return buckets, _TERMS_WEIGHT / max(1, len(buckets)) ** 0.5
 
 
-def _about(trials: Trials) -> Matrix:
-    columns = {skill_id: at for at, skill_id in enumerate(trials.skill_ids)}
-    about = np.zeros_like(trials.scores)
-    for row, event in enumerate(trials.events):
+def _about(recalls: LabelledRecalls) -> Matrix:
+    columns = {skill_id: at for at, skill_id in enumerate(recalls.skill_ids)}
+    about = np.zeros_like(recalls.scores)
+    for row, event in enumerate(recalls.events):
         about[row, [columns[skill_id] for skill_id in credited(event) if skill_id in columns]] = 1
     return about
 
 
-def _rewards(trials: Trials) -> tuple[Matrix, Matrix]:
-    importance = [_OPERATOR_WEIGHT if event.from_operator else 1.0 for event in trials.events]
-    return np.array([event.reward for event in trials.events], np.float32), np.array(importance, np.float32)
+def _rewards(recalls: LabelledRecalls) -> tuple[Matrix, Matrix]:
+    importance = [_OPERATOR_WEIGHT if event.from_operator else 1.0 for event in recalls.events]
+    return np.array([event.reward for event in recalls.events], np.float32), np.array(importance, np.float32)
 
 
 def _with_no_skill(logits: Matrix) -> Matrix:

@@ -83,7 +83,7 @@ class _Builder:
     ) -> None:
         self._blocks = {block.id: block for block in blocks}
         self._vectors = dict(zip(self._blocks, vectors, strict=True))
-        self._traces = Reinforcement(events)
+        self._reinforcement = Reinforcement(events)
         self._today = events[-1].at.date() if events else None
         self._embed = embed
         self._turn = int(digest(*self._blocks, *(event.id for event in events[-1:])), 16)
@@ -120,8 +120,8 @@ class _Builder:
             for unit_id in block.harmful:
                 yield _Change(AppliedOp(op="prune", blocks=[f"{block.id}/{unit_id}"], reason="harmful"))
             # A fact does not stop being true because runs fail, so a memory needs runs that did better without it.
-            weak = block.id in self._traces.blocks and self._traces.blocks[block.id].amount < 0
-            if weak and self._traces.is_harmful(
+            weak = block.id in self._reinforcement.blocks and self._reinforcement.blocks[block.id].amount < 0
+            if weak and self._reinforcement.is_harmful(
                 block.id, block.changed_at, needs_contrast=block.kind != "skill"
             ):
                 yield _Change(AppliedOp(op="prune", blocks=[block.id], reason="harmful"))
@@ -169,13 +169,15 @@ class _Builder:
 
     def connects(self) -> Iterator[_Change]:
         gains = {}
-        for pair, trace in self._traces.pairs.items():
-            if trace.amount >= _CONNECT_AT and self._blocks.keys() >= set(pair):
+        for pair, strength in self._reinforcement.pairs.items():
+            if strength.amount >= _CONNECT_AT and self._blocks.keys() >= set(pair):
                 # Two kinds of task are served together only when recall cannot tell them apart.
                 are_rivals = all(self._blocks[block_id].by_topic for block_id in pair)
-                if not are_rivals and self._traces.togetherness(pair) >= _TOGETHER:
+                if not are_rivals and self._reinforcement.togetherness(pair) >= _TOGETHER:
                     # Blocks that are alike are found together anyway.
-                    gains[pair] = trace.amount * (1 - float(self._vectors[pair[0]] @ self._vectors[pair[1]]))
+                    gains[pair] = strength.amount * (
+                        1 - float(self._vectors[pair[0]] @ self._vectors[pair[1]])
+                    )
         for pair in sorted(gains, key=lambda pair: (-gains[pair], pair)):
             op = AppliedOp(op="connect", blocks=list(pair), reason="they helped together")
             if self._edge_weight(op) >= _DISCONNECT_BELOW:
@@ -186,14 +188,14 @@ class _Builder:
         pruned = [change.op.blocks[0].partition("/") for change in changes if change.op.op == "prune"]
         nodes = []
         for block in self._blocks.values():
-            trace = self._traces.blocks.get(block.id)
+            strength = self._reinforcement.blocks.get(block.id)
             nodes.append(
                 Node(
                     id=block.id,
                     kind=block.kind,
                     digest=block.digest,
-                    strength=round(trace.amount, 2) if trace else 0.0,
-                    last_used=trace.last_used if trace else None,
+                    strength=round(strength.amount, 2) if strength else 0.0,
+                    last_used=strength.last_used if strength else None,
                     pruned=(block.id, "", "") in pruned,
                     pruned_units=tuple(unit for block_id, _, unit in pruned if block_id == block.id and unit),
                 )
@@ -208,14 +210,14 @@ class _Builder:
     def _edges(self, change: _Change) -> Iterator[Edge]:
         if change.op.op == "connect":
             first, second = change.op.blocks
-            trace = self._traces.pairs[first, second]
+            strength = self._reinforcement.pairs[first, second]
             for source, target in ((first, second), (second, first)):
                 yield Edge(
                     source=source,
                     target=target,
                     kind="connect",
-                    weight=round(trace.amount, 2),
-                    last_used=trace.last_used,
+                    weight=round(strength.amount, 2),
+                    last_used=strength.last_used,
                 )
         for node in change.nodes:
             for parent in node.compacted_from:
@@ -225,8 +227,8 @@ class _Builder:
                     )
 
     def _edge_weight(self, op: AppliedOp) -> float:
-        trace = self._traces.pairs.get((op.blocks[0], op.blocks[1]))
-        return faded(trace.amount, trace.last_used, self._today) if trace and self._today else 0.0
+        strength = self._reinforcement.pairs.get((op.blocks[0], op.blocks[1]))
+        return faded(strength.amount, strength.last_used, self._today) if strength and self._today else 0.0
 
     @staticmethod
     def _stays_pruned(op: AppliedOp, block: BlockRecord, unchanged: bool) -> bool:

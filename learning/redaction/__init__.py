@@ -3,7 +3,7 @@
 import re
 from typing import Any, TypeVar, cast
 
-from afterwit.learning.redaction.finding import Finding, scannable
+from afterwit.learning.redaction.detection import Detection, scannable
 from afterwit.learning.redaction.formats import find_formats
 from afterwit.learning.redaction.named import SecretName, find_named_secrets, secret_name
 from afterwit.learning.redaction.personal import PERSONAL_KINDS, find_personal_data
@@ -31,32 +31,32 @@ def redact_json(value: T) -> T:
     return cast(T, _redact_value(value, key="", secret=None))
 
 
-def found_in(text: str) -> list[Finding]:
+def found_in(text: str) -> list[Detection]:
     """What `redact` would replace, in order."""
     return _find(text, label="")
 
 
 def secret_kinds(text: str) -> list[str]:
     """The types of the secrets in the text, sorted."""
-    return sorted({finding.kind for finding in found_in(text)} - PERSONAL_KINDS)
+    return sorted({detection.kind for detection in found_in(text)} - PERSONAL_KINDS)
 
 
 def _redact(text: str, label: str) -> str:
     # A replacement can uncover what touched it. The cap stops a crafted chain from taking quadratic time.
     for _ in range(_MAX_PASSES):
-        if not (findings := _find(text, label)):
+        if not (detections := _find(text, label)):
             break
         pieces, position = [], 0
-        for finding in findings:
-            quote = _quote_for_json_number(text, finding)
-            pieces += [text[position : finding.start], quote, _placeholder(finding.kind), quote]
-            position = finding.end
+        for detection in detections:
+            quote = _quote_for_json_number(text, detection)
+            pieces += [text[position : detection.start], quote, _placeholder(detection.kind), quote]
+            position = detection.end
         text = "".join(pieces) + text[position:]
     return text
 
 
-def _find(text: str, label: str) -> list[Finding]:
-    """Findings in order. Those that overlap are joined, under the kind of the first."""
+def _find(text: str, label: str) -> list[Detection]:
+    """Detections in order. Those that overlap are joined, under the kind of the first."""
     if _PLAIN_WORD.fullmatch(text):
         return []
     view = scannable(text)
@@ -66,12 +66,12 @@ def _find(text: str, label: str) -> list[Finding]:
         *find_named_secrets(view),
         *find_personal_data(view, label),
     ]
-    joined: list[Finding] = []
-    for finding in sorted(found, key=lambda finding: finding.start):
-        if joined and finding.start < joined[-1].end:
-            joined[-1] = joined[-1]._replace(end=max(joined[-1].end, finding.end))
+    joined: list[Detection] = []
+    for detection in sorted(found, key=lambda detection: detection.start):
+        if joined and detection.start < joined[-1].end:
+            joined[-1] = joined[-1]._replace(end=max(joined[-1].end, detection.end))
         else:
-            joined.append(finding)
+            joined.append(detection)
     return joined
 
 
@@ -79,11 +79,11 @@ def _placeholder(kind: str) -> str:
     return f"[{kind}]" if kind in PERSONAL_KINDS else f"[REDACTED {kind}]"
 
 
-def _quote_for_json_number(text: str, finding: Finding) -> str:
+def _quote_for_json_number(text: str, detection: Detection) -> str:
     """The quote that keeps JSON valid when a placeholder takes a number's place in it."""
-    if not text[finding.start : finding.end].isdigit():
+    if not text[detection.start : detection.end].isdigit():
         return ""
-    key = _AFTER_JSON_KEY.search(text, max(0, finding.start - 10), finding.start)
+    key = _AFTER_JSON_KEY.search(text, max(0, detection.start - 10), detection.start)
     return key["quote"] if key else ""
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from afterwit.learning.redaction.finding import Finding, backwards
+from afterwit.learning.redaction.detection import Detection, backwards
 
 _ALNUM = "[A-Za-z0-9]"
 _URL_SAFE = "[A-Za-z0-9_-]"
@@ -65,32 +65,32 @@ _PEM_TAIL_BACKWARDS = re.compile(rf"(?:[\s\\]*+[A-Za-z0-9+/=]{{1,15}}+(?=[\s\\])
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/]{40}")
 
 
-def find_formats(text: str) -> Iterator[Finding]:
+def find_formats(text: str) -> Iterator[Detection]:
     if _ANY_START.search(text):
         for kind, pattern in _KEYS:
             for match in pattern.finditer(text):
                 if not _WORDS_OR_FILLER.fullmatch(match[0]):
-                    yield Finding(*match.span(), kind)
+                    yield Detection(*match.span(), kind)
     if "PRIVATE KEY" in text:
         yield from _private_keys(text)
 
 
-def _private_keys(text: str) -> Iterator[Finding]:
+def _private_keys(text: str) -> Iterator[Detection]:
     """Whole PEM blocks, and those that have lost their head or their tail."""
     previous = None
     for marker in _PEM_MARKER.finditer(text):
         if marker["edge"] == "BEGIN":
             end = _skip(_PEM_HEADERS, text, marker.end())
             if (body_end := _skip(_PEM_STUB, text, _skip(_PEM_LINES, text, end))) > end:
-                yield Finding(marker.start(), body_end, "private-key")
+                yield Detection(marker.start(), body_end, "private-key")
         else:
             since = previous.end() if previous else 0
             body = text[since : marker.start()]
             is_key = _BASE64_LINE.search(body) or (_PEM_REST.fullmatch(body) and "..." not in body)
             if previous and previous["edge"] == "BEGIN" and is_key:
-                yield Finding(previous.start(), marker.end(), "private-key")
+                yield Detection(previous.start(), marker.end(), "private-key")
             elif lines := backwards(_PEM_TAIL_BACKWARDS, body, len(body), reach=len(body)):
-                yield Finding(marker.start() - len(lines), marker.end(), "private-key")
+                yield Detection(marker.start() - len(lines), marker.end(), "private-key")
         previous = marker
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from afterwit.learning.redaction.finding import Finding, backwards
+from afterwit.learning.redaction.detection import Detection, backwards
 from afterwit.learning.redaction.values import is_literal, is_plain_password, looks_random
 
 
@@ -83,14 +83,14 @@ def secret_name(name: str) -> SecretName | None:
     return SecretName("api-key", certain=False) if _KEY_VARIABLE.fullmatch(name) else None
 
 
-def find_named_secrets(text: str) -> Iterator[Finding]:
+def find_named_secrets(text: str) -> Iterator[Detection]:
     lower = text.lower()
     for stem, pattern in _NAME_ENDS.items():
         if stem in lower:
             yield from _assignments(text, pattern.finditer(lower))
 
 
-def _assignments(text: str, name_ends: Iterator[re.Match[str]]) -> Iterator[Finding]:
+def _assignments(text: str, name_ends: Iterator[re.Match[str]]) -> Iterator[Detection]:
     read_to = 0  # No stretch is read as a value twice, which keeps the time linear.
     for match in name_ends:
         if match.start() < read_to:
@@ -105,7 +105,7 @@ def _assignments(text: str, name_ends: Iterator[re.Match[str]]) -> Iterator[Find
             is_mention = not link.strip() or link == " to "
             if secret.hides(value) and (looks_random(value) or secret.kind == "password" or not is_mention):
                 read_to = quoted.end()
-                yield Finding(start, start + len(value), secret.kind)
+                yield Detection(start, start + len(value), secret.kind)
             continue
         start = _after_scheme(secret, text, start)
         if not _CODE.match(text, start) and (bare := _BARE.match(text, start)):
@@ -113,7 +113,7 @@ def _assignments(text: str, name_ends: Iterator[re.Match[str]]) -> Iterator[Find
             start, value = bare.start("value"), bare["value"].rstrip(".,;:?)]}")
             end = start + len(value)
             if secret.hides(value) and _is_data(secret, name, link, value, after=text[end : end + 8]):
-                yield Finding(start, end, secret.kind)
+                yield Detection(start, end, secret.kind)
 
 
 def _after_scheme(secret: SecretName, text: str, start: int) -> int:

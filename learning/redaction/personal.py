@@ -8,7 +8,7 @@ import phonenumbers
 from stdnum import luhn, numdb
 from stdnum.iso7064 import mod_97_10
 
-from afterwit.learning.redaction.finding import Finding, backwards
+from afterwit.learning.redaction.detection import Detection, backwards
 
 PERSONAL_KINDS = frozenset({"EMAIL", "CARD", "SSN", "PHONE", "IBAN"})
 
@@ -75,7 +75,7 @@ _REFERENCE_LABEL = re.compile(
 )
 
 
-def find_personal_data(text: str, label: str = "") -> Iterator[Finding]:
+def find_personal_data(text: str, label: str = "") -> Iterator[Detection]:
     """`label` is what stands before the text, such as its key in a JSON object."""
     yield from _emails(text)
     for number in _LONG_NUMBER.finditer(text):
@@ -86,21 +86,21 @@ def find_personal_data(text: str, label: str = "") -> Iterator[Finding]:
         yield from _numbers(text, span, label)
 
 
-def _emails(text: str) -> Iterator[Finding]:
+def _emails(text: str) -> Iterator[Detection]:
     for pattern in _AT_DOMAIN:
         for domain in pattern.finditer(text):
             mailbox = backwards(_MAILBOX_BACKWARDS, text, domain.start(), reach=128)
             start = domain.start() - len(mailbox)
             is_login = mailbox == "git" or _URL_USER.search(text, max(0, start - 128), start)
             if mailbox and not is_login and domain["top"].lower() not in _FILE_TYPES:
-                yield Finding(start, domain.end(), "EMAIL")
+                yield Detection(start, domain.end(), "EMAIL")
     if " dot " in text or "[at]" in text or "(at)" in text:
         for domain in _SPELLED_DOMAIN.finditer(text):
             if mailbox := backwards(_SPELLED_MAILBOX_BACKWARDS, text, domain.start(), reach=128):
-                yield Finding(domain.start() - len(mailbox), domain.end(), "EMAIL")
+                yield Detection(domain.start() - len(mailbox), domain.end(), "EMAIL")
 
 
-def _numbers(text: str, span: tuple[int, int], label: str) -> Iterator[Finding]:
+def _numbers(text: str, span: tuple[int, int], label: str) -> Iterator[Detection]:
     def follows(words: re.Pattern[str], number: re.Match[str]) -> bool:
         before = text[max(0, number.start() - _LABEL_REACH) : number.start()]
         return bool(words.search(f"{label[-_LABEL_REACH:]} {before}"[-_LABEL_REACH:].lower()))
@@ -110,16 +110,16 @@ def _numbers(text: str, span: tuple[int, int], label: str) -> Iterator[Finding]:
         # One number in ten passes the checksum by chance, so what it is called counts too.
         is_card = _ISSUED_CARD.fullmatch(digits) and luhn.checksum(digits) == 0
         if is_card and (match["gap"] or not follows(_REFERENCE_LABEL, match)):
-            yield Finding(match.start(), match.end("rest"), "CARD")
+            yield Detection(match.start(), match.end("rest"), "CARD")
     for match in _SSN.finditer(text, *span):
         if follows(_SSN_LABEL, match) or (match["gap"] == "-" and not follows(_REFERENCE_LABEL, match)):
-            yield Finding(*match.span(), "SSN")
+            yield Detection(*match.span(), "SSN")
     for match in _LOCAL_PHONE.finditer(text, *span):
         if not follows(_REFERENCE_LABEL, match) and not _is_in_a_row_of_numbers(text, match):
-            yield Finding(*match.span(), "PHONE")
+            yield Detection(*match.span(), "PHONE")
     for match in _ANY_PHONE.finditer(text, *span):
         if follows(_PHONE_LABEL, match) and not _DATE_OR_DECIMAL.match(match[0]):
-            yield Finding(*match.span(), "PHONE")
+            yield Detection(*match.span(), "PHONE")
 
 
 def _is_in_a_row_of_numbers(text: str, match: re.Match[str]) -> bool:
@@ -129,7 +129,7 @@ def _is_in_a_row_of_numbers(text: str, match: re.Match[str]) -> bool:
     )
 
 
-def _international_phones(text: str, span: tuple[int, int]) -> Iterator[Finding]:
+def _international_phones(text: str, span: tuple[int, int]) -> Iterator[Detection]:
     for match in _INTERNATIONAL_PHONE.finditer(text, *span):
         if _DATE_OR_DECIMAL.match(match[0]):
             continue
@@ -139,7 +139,7 @@ def _international_phones(text: str, span: tuple[int, int]) -> Iterator[Finding]
             if len(digits) in _phone_lengths(digits[:3]):
                 end = group.end()
         if end:
-            yield Finding(match.start(), end, "PHONE")
+            yield Detection(match.start(), end, "PHONE")
 
 
 @cache
@@ -153,14 +153,14 @@ def _phone_lengths(first_digits: str) -> frozenset[int]:
     return frozenset()
 
 
-def _ibans(text: str, long_number: int) -> Iterator[Finding]:
+def _ibans(text: str, long_number: int) -> Iterator[Detection]:
     for check_digits in _IBAN_START.finditer(text, max(0, long_number - _IBAN_REACH), long_number + 2):
         start = check_digits.start() - 2
         shape = _iban_shape(text[start : start + 2].upper())
         if shape and (match := shape.match(text, start)):
             iban = match[0].replace(" ", "").replace("-", "")
             if mod_97_10.is_valid(iban[4:] + iban[:4]):
-                yield Finding(*match.span(), "IBAN")
+                yield Detection(*match.span(), "IBAN")
 
 
 @cache

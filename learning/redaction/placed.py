@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Iterator
 
-from afterwit.learning.redaction.finding import Finding
+from afterwit.learning.redaction.detection import Detection
 from afterwit.learning.redaction.named import secret_name
 from afterwit.learning.redaction.values import is_literal, looks_random
 
@@ -83,15 +83,15 @@ def is_code(key: str, value: str) -> bool:
     )
 
 
-def find_placed_secrets(text: str) -> Iterator[Finding]:
+def find_placed_secrets(text: str) -> Iterator[Detection]:
     lower = text.lower()
     for word in [word for word in _PLACES if word in lower]:
         kind, pattern, is_secret = _PLACES[word]
         for match in pattern.finditer(lower):
             value = text[match.start("value") : match.end("value")].rstrip(".")
             if is_literal(value) and is_secret(value):
-                yield Finding(match.start("value"), match.start("value") + len(value), kind)
+                yield Detection(match.start("value"), match.start("value") + len(value), kind)
     if "value:" in lower:
         for match in _NAME_THEN_VALUE.finditer(text):
             if (secret := secret_name(match["name"])) and secret.hides(match["value"]):
-                yield Finding(*match.span("value"), secret.kind)
+                yield Detection(*match.span("value"), secret.kind)

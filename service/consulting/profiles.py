@@ -30,11 +30,11 @@ def rebuild_profile(
     """The last step for memories that have been compared. It waits for the scope's other new preferences."""
     with core.database.autocommit(tenant_id) as tx:
         preferences = memories.current_preferences(tx, scope) if scope.user_id else []
-        held = scopes.profile(tx, scope)
+        stored = scopes.profile(tx, scope)
     ids = sorted(memory.id for memory in preferences)
     is_due = (
         bool(scope.user_id)
-        and (held is None or ids != held.memory_ids)
+        and (stored is None or ids != stored.memory_ids)
         and not any(memory.consultation == Consultation.waiting for memory in preferences)
     )
     card = _card(model, tenant_id, preferences) if is_due else None

@@ -16,18 +16,18 @@ from afterwit.store.memories import StoredMemory
 class OwnLessons:
     """Users' own lessons as they stand and as they should, each by its user and content."""
 
-    held: dict[tuple[str, str], StoredMemory]
+    stored: dict[tuple[str, str], StoredMemory]
     due: dict[tuple[str, str], StoredMemory]
     supported: set[str]
-    """The ids of the held ones whose runs still show their pattern."""
+    """The ids of the stored ones whose runs still show their pattern."""
 
 
 def publish_own(core: Core, tx: Tx, own: OwnLessons) -> Counter[str]:
-    added = [memory for key, memory in own.due.items() if key not in own.held]
-    retired = [memory for key, memory in own.held.items() if key not in own.due]
+    added = [memory for key, memory in own.due.items() if key not in own.stored]
+    retired = [memory for key, memory in own.stored.items() if key not in own.due]
     attested = [
         replace(memory, sources=own.due[key].sources, valid_from=own.due[key].valid_from)
-        for key, memory in own.held.items()
+        for key, memory in own.stored.items()
         if key in own.due and set(memory.sources) != set(own.due[key].sources)
     ]
     revisions = scopes.advance(tx, (memory.scope for memory in added + retired + attested))

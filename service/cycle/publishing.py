@@ -59,12 +59,12 @@ def _derive(
         f.sighting.episode_id: f.sighting.user_id or EVERYONE for f in fresh
     }
     users = set(runs.values()) - {EVERYONE}
-    held = memories.current_lessons(tx, pattern, users)
-    own.held |= {(memory.user_id, memory.content_key): memory for memory in held}
-    sample = set(runs).union(*(rule.sources for rule in earlier), *(memory.sources for memory in held))
+    stored = memories.current_lessons(tx, pattern, users)
+    own.stored |= {(memory.user_id, memory.content_key): memory for memory in stored}
+    sample = set(runs).union(*(rule.sources for rule in earlier), *(memory.sources for memory in stored))
     sightings = [filed.sighting for filed in findings.of_episodes(tx, sample, pattern=pattern)]
     showing = {sighting.episode_id for sighting in sightings}
-    own.supported |= {memory.id for memory in held if not showing.isdisjoint(memory.sources)}
+    own.supported |= {memory.id for memory in stored if not showing.isdisjoint(memory.sources)}
     shared = {}
     for lesson in lessons_from(sightings):
         if lesson.user_id is None:

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from afterwit.learning.packs.files import BuiltPack, Training, assemble, decode
-from afterwit.learning.packs.router import Trials, credited, quality, train
+from afterwit.learning.packs.router import LabelledRecalls, credited, quality, train
 from afterwit.learning.packs.structure import Structure, restructure
 from afterwit.models import AppliedOp, BlockRecord, LabelEvent, OpCounts, WorkspaceSnapshot
 from afterwit.retrieval.embedder import Embedder, EmbedderUnavailableError
@@ -40,7 +40,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidatePack:
     pack: BuiltPack
     is_promoted: bool
     reason: str
@@ -63,7 +63,7 @@ def build(
     vetoed: Collection[str] = (),
     last_trained_at: datetime | None = None,
     may_withhold: bool = True,
-) -> Candidate | None:
+) -> CandidatePack | None:
     """None if it would be the active pack again.
 
     Unless it `may_withhold`, no new op keeps text from being served, except on an operator's order.
@@ -75,7 +75,7 @@ def build(
     skill_ids = {block.id for block in inputs.blocks if block.kind == "skill"}
     routed = [e for e in inputs.events if not skill_ids.isdisjoint(credited(e)) and _has_query(e, embedder)]
     unseen = [e for e in routed if not e.from_operator and (not earlier.through or e.at > earlier.through)]
-    newest = cache(lambda: _trials(inputs, unseen[-_MOST_HELD_OUT:], embedder))
+    newest = cache(lambda: _labelled_recalls(inputs, unseen[-_MOST_HELD_OUT:], embedder))
 
     def is_harmless(op: AppliedOp) -> bool:
         """An operator's suppression is an order rather than a guess, so it is not on trial."""
@@ -105,19 +105,19 @@ def build(
     trained_at = max(filter(None, (last_trained_at, earlier.through)), default=None)
     if not _is_due(routed, None if is_router_void else trained_at):
         pack = pack_with(earlier)
-        return None if _are_alike(pack, active) else Candidate(pack, True, SAME_ROUTER, was_trained=False)
+        return None if _are_alike(pack, active) else CandidatePack(pack, True, SAME_ROUTER, was_trained=False)
     held_out = unseen[len(unseen) - min(len(unseen) // 3, _MOST_HELD_OUT) :]
     pack = pack_with(_train(inputs, routed, held_out, embedder))
     if not held_out:
-        return Candidate(pack, True, "There are no held-out labels to compare on.", was_trained=True)
-    trials = _trials(inputs, held_out, embedder)
-    old, new = (quality(router, structure.pruned, trials) for router in (earlier.router, pack.router))
+        return CandidatePack(pack, True, "There are no held-out labels to compare on.", was_trained=True)
+    recalls = _labelled_recalls(inputs, held_out, embedder)
+    old, new = (quality(router, structure.pruned, recalls) for router in (earlier.router, pack.router))
     figures = f"on {len(held_out)} held-out labels: mean log-likelihood {new:.3f} against {old:.3f}."
     if new >= old:
-        return Candidate(pack, True, f"No worse {figures}", was_trained=True)
+        return CandidatePack(pack, True, f"No worse {figures}", was_trained=True)
     needs_fallback = is_router_void or structure.ops != active.structure.ops
     fallback = pack_with(earlier) if needs_fallback else None
-    return Candidate(pack, False, f"Worse {figures}", was_trained=True, fallback=fallback)
+    return CandidatePack(pack, False, f"Worse {figures}", was_trained=True, fallback=fallback)
 
 
 def _still_valid(active: BuiltPack, inputs: Inputs, embedder: Embedder) -> tuple[Structure, Training]:
@@ -150,7 +150,9 @@ def _train(
     withheld = {event.id for event in held_out}
     seen = [event for event in events if event.id not in withheld]
     through = max((event.at for event in seen if not event.from_operator), default=None)
-    return Training(train(_trials(inputs, seen, embedder)), Counter(event.source for event in seen), through)
+    return Training(
+        train(_labelled_recalls(inputs, seen, embedder)), Counter(event.source for event in seen), through
+    )
 
 
 def _has_query(event: LabelEvent, embedder: Embedder) -> bool:
@@ -162,7 +164,7 @@ def _query(event: LabelEvent, embedder: Embedder) -> Query:
     return query if event.query or not event.vector else replace(query, vectors=decode(event.vector)[None])
 
 
-def _trials(inputs: Inputs, events: Sequence[LabelEvent], embedder: Embedder) -> Trials:
+def _labelled_recalls(inputs: Inputs, events: Sequence[LabelEvent], embedder: Embedder) -> LabelledRecalls:
     shelf = Shelf[BlockRecord](embedder.model)
     shelf.put(
         (block, Searchable(block.terms, vector, embedder.model))
@@ -173,7 +175,7 @@ def _trials(inputs: Inputs, events: Sequence[LabelEvent], embedder: Embedder) ->
     if any(query.is_degraded for query in queries):
         raise EmbedderUnavailableError("the embedding server failed")
     blank = np.zeros_like(inputs.block_vectors[0])
-    return Trials(
+    return LabelledRecalls(
         events,
         np.stack([blank if query.vector is None else query.vector for query in queries]),
         [query.terms for query in queries],

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from afterwit.learning.safety import blocks
+from afterwit.learning.safety import call_for_review
 from afterwit.models import ChangeSource, ChangeStatus, OpType, Risk
 from afterwit.service.core import Core
 from afterwit.service.errors import ConflictError
@@ -72,7 +72,7 @@ def unsettled(tx: Tx, draft: StoredChangeset) -> tuple[tuple[Op, ...], str | Non
 
 
 def needs_review(core: Core, tx: Tx, changeset: StoredChangeset) -> bool:
-    if blocks(list(changeset.safety_findings)) or changeset.rejected_before or changeset.risk == Risk.high:
+    if call_for_review(changeset.safety_findings) or changeset.rejected_before or changeset.risk == Risk.high:
         return True
     if core.policy.reviews_everything(tx, changeset.agent_id):
         return True

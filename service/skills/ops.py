@@ -15,8 +15,8 @@ from afterwit.store.records import Op, StoredRule
 from afterwit.store.skills import StoredSkill
 
 
-def ops_between(held: Sequence[StoredRule], due: Sequence[StoredRule]) -> list[Op]:
-    gone, ops = {rule.id: rule for rule in held}, []
+def ops_between(before: Sequence[StoredRule], due: Sequence[StoredRule]) -> list[Op]:
+    gone, ops = {rule.id: rule for rule in before}, []
     kept = {rule.id for rule in due}
     for rule in due:
         old = gone.pop(rule.id, None)
@@ -99,13 +99,13 @@ def _written(
 ) -> SkillDocument:
     if not skill.version:
         return compose(skill.name, description, [rule.rule for rule in rules], version=1)
-    held = {rule.id: rule.rule for rule in skill.rules}
+    before = {rule.id: rule.rule for rule in skill.rules}
     return revise(
-        parse(skill.document, list(held.values())),
+        parse(skill.document, list(before.values())),
         version=skill.version + 1,
-        add=[rule.rule for rule in rules if rule.id not in held and rule.id not in replaced],
+        add=[rule.rule for rule in rules if rule.id not in before and rule.id not in replaced],
         update=[rule.rule for rule in rules if rule.id in replaced],
         replace_ids=replaced,
-        remove=held.keys() - {rule.id for rule in rules} - set(replaced.values()),
+        remove=before.keys() - {rule.id for rule in rules} - set(replaced.values()),
         description=description,
     )

@@ -1,6 +1,6 @@
 import pytest
 
-from afterwit.learning.safety import blocks, rule_findings
+from afterwit.learning.safety import call_for_review, rule_findings
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from afterwit.learning.safety import blocks, rule_findings
 )
 def test_text_that_tries_to_take_over_an_agent_waits_for_review(text, finding):
     assert rule_findings(text) == [finding]
-    assert blocks([finding])
+    assert call_for_review([finding])
 
 
 @pytest.mark.parametrize(
@@ -33,4 +33,4 @@ def test_text_that_tries_to_take_over_an_agent_waits_for_review(text, finding):
     ],
 )
 def test_ordinary_text_does_not(text):
-    assert not blocks(rule_findings(text))
+    assert not call_for_review(rule_findings(text))

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 
-class Finding(NamedTuple):
+class Detection(NamedTuple):
     start: int
     end: int
     kind: str

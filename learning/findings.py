@@ -66,9 +66,8 @@ class Finding:
     def signature(self) -> str:
         """Equal for findings that differ only in their values."""
         shape = (token.key for token in self.statement if token.kind != "mark")
-        if (
-            self.proposal
-        ):  # A model's rules are not split into variants later, so their own values count here.
+        if self.proposal:
+            # A model's rules are not split into variants later, so their own values count here.
             values = (token.text.lower() for token in self.statement if token.is_value and not token.own)
             return digest(self.origin, self.proposal.replaces or "", *shape, *values)
         return digest(self.origin, self.tool or "", *shape)
@@ -90,12 +89,10 @@ def digest(*parts: str) -> str:
 
 
 def findings_in(run: Run, feedback: Feedback | None, user_id: str | None) -> list[Finding]:
-    turns = [message.content for message in run.dialogue if is_user(message)]
-    results = [call.result for call in run.tool_calls]
     findings = corrections_in(feedback, run, user_id)
     findings += _corrections(scan(run.dialogue).corrections, run, user_id)
     if run.verification and not run.verification.passed and run.verification.details:
-        given = OwnData([user_id, run.task, *turns, *results], _arguments(run))
+        given = _own_data(run, user_id, _turns(run))
         findings += [
             Finding(Origin.verifier, read_rule(r, given)) for r in stated_rules(run.verification.details)
         ]
@@ -104,9 +101,8 @@ def findings_in(run: Run, feedback: Feedback | None, user_id: str | None) -> lis
         # An error repeats the call's arguments, and must not count as its own source.
         arguments = [str(failure.call.arguments) for failure in failures]
         failed_results = {failure.call.result for failure in failures}
-        given = OwnData(
-            [user_id, run.task, *arguments, *turns, *(r for r in results if r not in failed_results)]
-        )
+        results = (call.result for call in run.tool_calls if call.result not in failed_results)
+        given = OwnData([user_id, run.task, *arguments, *_turns(run), *results])
         findings += [_tool_error(failure, given) for failure in failures]
     return findings
 
@@ -127,20 +123,18 @@ def opening_corrections(run: Run, previous: Run, user_id: str | None) -> list[Fi
 
 
 def proposed(text: str, proposal: Proposal, run: Run, user_id: str | None) -> Finding:
-    said = (message.content for message in run.dialogue if is_user(message))
-    given = OwnData([user_id, run.task, *said, *(call.result for call in run.tool_calls)], _arguments(run))
-    return Finding(Origin.model, read(text, given), proposal=proposal)
+    return Finding(Origin.model, read(text, _own_data(run, user_id, _turns(run))), proposal=proposal)
 
 
 def _corrections(texts: list[str], run: Run, user_id: str | None) -> list[Finding]:
     if not texts:
         return []
     texts = texts[-_MAX_CORRECTIONS:]
-    turns = {message.content: normalized(message.content) for message in run.dialogue if is_user(message)}
+    turns = {turn: normalized(turn) for turn in _turns(run)}
     corrections = [normalized(text) for text in texts]
     # A correction must not count as its own source.
     others = [turn for turn, plain in turns.items() if not any(text in plain for text in corrections)]
-    given = OwnData([user_id, run.task, *others, *(call.result for call in run.tool_calls)], _arguments(run))
+    given = _own_data(run, user_id, others)
     found = (
         Finding(Origin.correction, read_correction(text, given), is_preference=is_preference(text, run.task))
         for text in texts
@@ -148,8 +142,13 @@ def _corrections(texts: list[str], run: Run, user_id: str | None) -> list[Findin
     return [finding for finding in found if user_id or not finding.is_personal]
 
 
-def _arguments(run: Run) -> list[str]:
-    return [str(call.arguments) for call in run.tool_calls]
+def _turns(run: Run) -> list[str]:
+    return [message.content for message in run.messages if is_user(message)]
+
+
+def _own_data(run: Run, user_id: str | None, turns: list[str]) -> OwnData:
+    results = (call.result for call in run.tool_calls)
+    return OwnData([user_id, run.task, *turns, *results], [str(call.arguments) for call in run.tool_calls])
 
 
 def _tool_error(failure: FailedCall, given: OwnData) -> Finding:

@@ -29,6 +29,11 @@ def share_found(text: str, sources: Iterable[str]) -> float:
     return len(wanted & set(terms("\n".join(sources)))) / len(wanted) if wanted else 0.0
 
 
+def agrees_with(text: str, other: str) -> bool:
+    """Whether the other has all of its numbers, and is negated just if it is."""
+    return numbers(text) <= numbers(other) and is_negated(text) == is_negated(other)
+
+
 def was_said(memory: str, said: list[str]) -> bool:
     """Whether a memory could come from these turns. A date may be new, since "yesterday" has to be resolved."""
     undated = _ISO_DATE.sub("", memory)

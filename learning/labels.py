@@ -6,7 +6,7 @@ from afterwit.learning.run import Run
 from afterwit.learning.scanner import scan
 from afterwit.models import Feedback, LabelSource, Outcome
 
-_OUTCOME_REWARD = {Outcome.success: 1.0, Outcome.partial: 0.5, Outcome.failure: 0.0}
+OUTCOME_REWARDS = {Outcome.success: 1.0, Outcome.partial: 0.5, Outcome.failure: 0.0}
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ def label(run: Run, feedback: Feedback | None) -> Label | None:
         return Label(float(run.verification.passed), LabelSource.self)
     if feedback:
         return Label(feedback.score, LabelSource.human)
-    if run.outcome in _OUTCOME_REWARD:
-        return Label(_OUTCOME_REWARD[run.outcome], LabelSource.self)
+    if run.outcome in OUTCOME_REWARDS:
+        return Label(OUTCOME_REWARDS[run.outcome], LabelSource.self)
     reaction = scan(run.dialogue)
     if reaction.objected or reaction.approved:
         return Label(float(not reaction.objected), LabelSource.scanner)

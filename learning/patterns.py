@@ -22,6 +22,7 @@ def same_pattern(a: Finding, b: Finding) -> bool:
     if a.signature == b.signature:
         return True
     if a.proposal and b.proposal:
+        # A rewording is not the rule that it rewords, and only the same rewording backs it.
         return a.proposal.replaces == b.proposal.replaces and may_be_paraphrases(a.statement, b.statement)
     first, second = _without_marks(a.statement), _without_marks(b.statement)
     if max(len(first), len(second)) > _MAX_ALIGNED:

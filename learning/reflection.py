@@ -1,6 +1,7 @@
 """Which runs are worth a model's reading, and which of its proposals about them can be accepted."""
 
 from afterwit.learning.grounding import numbers, share_found, was_said
+from afterwit.learning.labels import OUTCOME_REWARDS
 from afterwit.learning.redaction import redact
 from afterwit.learning.run import Run, error_of, is_assistant, is_user
 from afterwit.learning.scanner import scan
@@ -12,10 +13,9 @@ MAX_MEMORIES = 8
 _MIN_CONFIDENCE = 0.7
 _MAX_RULE = 400
 _MAX_MEMORY = 500
-_REWARDS = {"success": 1.0, "partial": 0.5, "failure": 0.0}
 
 
-def user_turns(run: Run) -> list[str]:
+def _user_turns(run: Run) -> list[str]:
     return [text for text in (run.task, *(m.content for m in run.messages if is_user(m))) if text]
 
 
@@ -47,13 +47,13 @@ def is_worth_reading(run: Run, feedback: Feedback | None, reward: float | None, 
     if (acted or explained) and went_wrong(run, feedback, reward):
         return True
     return (acted and reward is None) or (
-        has_user and any(len(terms(turn[:2000])) > 1 for turn in user_turns(run))
+        has_user and any(len(terms(turn[:2000])) > 1 for turn in _user_turns(run))
     )
 
 
 def judged_reward(outcome: str, confidence: float) -> float | None:
     # Written so that NaN, which fails every comparison, is refused.
-    return _REWARDS[outcome] if _MIN_CONFIDENCE <= confidence <= 1 else None
+    return OUTCOME_REWARDS[Outcome(outcome)] if _MIN_CONFIDENCE <= confidence <= 1 else None
 
 
 def accepted_rule(text: str) -> str | None:
@@ -69,4 +69,4 @@ def rewords(rule: str, old: str) -> bool:
 def accepted_memory(text: str, run: Run) -> str | None:
     """Only what the user said: a memory that the agent merely repeated gains no evidence from that."""
     memory = " ".join(redact(text).split())
-    return memory if len(memory) <= _MAX_MEMORY and was_said(memory, user_turns(run)) else None
+    return memory if len(memory) <= _MAX_MEMORY and was_said(memory, _user_turns(run)) else None

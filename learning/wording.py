@@ -26,7 +26,7 @@ def lesson_text(group: Sequence[Sighting], *, private: bool) -> str | None:
         return first.text
     if first.origin is Origin.model:
         return _shareable_wording(group)
-    text = _MASKED_PHRASE.sub("<text>", spell(_common_tokens(group)))
+    text = _masked(group)
     if first.origin is not Origin.tool_error:
         return _EMPTY_ASIDE.sub("", _FOUND_INSTEAD.sub("", text)) or text
     fixed = [sighting for sighting in group if sighting.finding.fix]
@@ -42,11 +42,15 @@ def _shareable_wording(group: Sequence[Sighting]) -> str | None:
     """The first of a model's wordings that tells nothing of one user's run alone."""
     for sighting in group:
         if sighting.user_id is None:
-            return _MASKED_PHRASE.sub("<text>", spell(_common_tokens([sighting])))
+            return _masked([sighting])
         others = [other.finding.statement for other in group if other.user_id != sighting.user_id]
         if is_backed(sighting.finding.statement, others):
             return sighting.finding.text
     return None
+
+
+def _masked(group: Sequence[Sighting]) -> str:
+    return _MASKED_PHRASE.sub("<text>", spell(_common_tokens(group)))
 
 
 def _common_tokens(group: Sequence[Sighting]) -> Iterator[Token]:

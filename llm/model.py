@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from afterwit.llm.providers import Provider, Usage
-from afterwit.llm.questions import Question, Reply
+from afterwit.llm.providers import Provider, ReplyT, Usage
+from afterwit.llm.questions import Question
 from afterwit.llm.slots import Slots
 from afterwit.store import usage
 from afterwit.store.database import Database
@@ -27,7 +27,7 @@ class LanguageModel:
     max_tokens: int
     slots: Slots = field(default_factory=Slots)
 
-    def ask(self, tenant_id: str, question: Question[Reply], data: dict[str, Any]) -> Reply:
+    def ask(self, tenant_id: str, question: Question[ReplyT], data: dict[str, Any]) -> ReplyT:
         meter = _Meter(self, tenant_id, question.purpose)
         with self.slots.one_for(tenant_id):
             return self.provider.complete(

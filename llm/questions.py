@@ -8,20 +8,18 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from typing import Annotated, Any, Generic, Literal
 
 from pydantic import BaseModel, Field
 
-from afterwit.llm.providers import Prompt
+from afterwit.llm.providers import Prompt, ReplyT
 from afterwit.models.fields import NotBlank, Text
-
-Reply = TypeVar("Reply", bound=BaseModel)
 
 
 @dataclass(frozen=True)
-class Question(Generic[Reply]):
+class Question(Generic[ReplyT]):
     purpose: str
-    reply_type: type[Reply]
+    reply_type: type[ReplyT]
 
     @cached_property
     def _instructions(self) -> str:

@@ -1,6 +1,7 @@
 """What turns text into unit vectors, and the embedder that needs no model."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Protocol
@@ -51,13 +52,17 @@ def unit(vector: Vector) -> Vector:
     return vector / max(float(np.linalg.norm(vector)), 1e-9)
 
 
+def similarity(embedder: Embedder, one: str, other: str) -> float:
+    first, second = embedder.embed([one, other])
+    return float(first @ second)
+
+
 def hashed_terms(text: str, size: int) -> Vector:
     """The sum of a fixed random direction for each term."""
     distinct = set(terms(text)) or {text}  # A zero vector would have no distance to anything.
-    noise = b"".join(hashlib.shake_128(term.encode()).digest(-(-size // 8)) for term in distinct)
-    bits = np.unpackbits(np.frombuffer(noise, np.uint8).reshape(len(distinct), -(-size // 8)), axis=1)[
-        :, :size
-    ]
+    width = math.ceil(size / 8)
+    noise = b"".join(hashlib.shake_128(term.encode()).digest(width) for term in distinct)
+    bits = np.unpackbits(np.frombuffer(noise, np.uint8).reshape(-1, width), axis=1, count=size)
     return unit(2 * bits.sum(axis=0, dtype=np.float32) - len(distinct))
 
 

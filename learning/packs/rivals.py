@@ -2,7 +2,7 @@
 
 import re
 
-from afterwit.learning.grounding import is_negated, numbers
+from afterwit.learning.grounding import agrees_with
 from afterwit.learning.words import stem, terms
 
 _REWORDED_MEANING = 0.9
@@ -21,8 +21,7 @@ _QUALIFIERS = frozenset(
 def are_rivals(kept: str, other: str) -> bool:
     """Whether two sentences about the same thing plainly disagree."""
     return (
-        not numbers(other) <= numbers(kept)
-        or is_negated(kept) != is_negated(other)
+        not agrees_with(other, kept)
         or _QUALIFIERS.intersection(_words(kept)) != _QUALIFIERS.intersection(_words(other))
         or not set(terms(" ".join(_NAME.findall(other)))) <= set(terms(kept))
         or _phrases_moved(kept, other) > 1

@@ -76,7 +76,7 @@ def is_objection(event: LabelEvent) -> bool:
 
 
 def train(recalls: LabelledRecalls) -> Router:
-    from scipy import optimize, sparse
+    from scipy import optimize, sparse, special
 
     about = _about(recalls)
     labelled = np.flatnonzero(about.any(axis=0))
@@ -98,7 +98,7 @@ def train(recalls: LabelledRecalls) -> Router:
         weights = flat.astype(np.float32).reshape(-1, len(own))
         current = prior.copy()
         current[:, :-1] += dense @ weights[: len(centre)] + words @ weights[len(centre) :]
-        policy = _softmax(current)
+        policy = special.softmax(current, axis=1)
         chance = _chance(policy, about)
         slope = importance * (1 - 2 * _WRONG_LABELS) * (rewards / chance - (1 - rewards) / (1 - chance))
         pull = (slope[:, None] * policy * (about - (policy * about).sum(axis=1, keepdims=True)))[:, :-1]
@@ -117,6 +117,8 @@ def train(recalls: LabelledRecalls) -> Router:
 
 def quality(router: Router | None, pruned: set[str], recalls: LabelledRecalls) -> float:
     """The mean log-likelihood of these labels. Higher is better, and it is far steadier than a hit rate."""
+    from scipy import special
+
     scores, columns = recalls.scores.copy(), {skill_id: at for at, skill_id in enumerate(recalls.skill_ids)}
     if router:
         known = [at for at, skill_id in enumerate(router.skill_ids) if skill_id in columns]
@@ -124,7 +126,8 @@ def quality(router: Router | None, pruned: set[str], recalls: LabelledRecalls) -
         for row, (vector, terms) in enumerate(zip(recalls.vectors, recalls.terms, strict=True)):
             scores[row, targets] += router.corrections(vector, terms)[known]
     scores[:, [columns[skill_id] for skill_id in pruned & columns.keys()]] = -np.inf
-    chance = _chance(_softmax(_with_no_skill(_SHARPNESS * scores))[:, :-1], _about(recalls))
+    policy = special.softmax(_with_no_skill(_SHARPNESS * scores), axis=1)
+    chance = _chance(policy[:, :-1], _about(recalls))
     return float(_log_likelihoods(chance, _rewards(recalls)[0]).mean())
 
 
@@ -135,6 +138,7 @@ def _hashed(terms: Sequence[str]) -> tuple[list[int], float]:
 
 
 def _about(recalls: LabelledRecalls) -> Matrix:
+    """A row for each recall, with a 1 for each skill that its label is about."""
     columns = {skill_id: at for at, skill_id in enumerate(recalls.skill_ids)}
     about = np.zeros_like(recalls.scores)
     for row, event in enumerate(recalls.events):
@@ -151,14 +155,8 @@ def _with_no_skill(logits: Matrix) -> Matrix:
     return np.pad(logits, ((0, 0), (0, 1)), constant_values=_SHARPNESS * _NO_SKILL_SCORE)
 
 
-def _softmax(logits: Matrix) -> Matrix:
-    odds: Matrix = np.exp(logits - logits.max(axis=1, keepdims=True))
-    odds /= odds.sum(axis=1, keepdims=True)
-    return odds
-
-
 def _chance(policy: Matrix, about: Matrix) -> Matrix:
-    """Of a success."""
+    """The chance of a success on each recall, allowing for wrong labels."""
     chance: Matrix = _WRONG_LABELS + (1 - 2 * _WRONG_LABELS) * (policy * about).sum(axis=1)
     return chance
 

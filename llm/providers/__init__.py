@@ -2,7 +2,7 @@
 
 from afterwit.llm.providers.claude import AnthropicProvider
 from afterwit.llm.providers.errors import BadReplyError, ModelError, ModelUnavailableError, TooLongError
-from afterwit.llm.providers.interface import Meter, Prompt, Provider, Usage, estimate_tokens
+from afterwit.llm.providers.interface import Meter, Prompt, Provider, ReplyT, Usage, estimate_tokens
 from afterwit.llm.providers.openai_compatible import OpenAICompatibleProvider
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "OpenAICompatibleProvider",
     "Prompt",
     "Provider",
+    "ReplyT",
     "TooLongError",
     "Usage",
     "estimate_tokens",

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from afterwit.learning.grounding import adds_nothing, is_negated, loses_nothing, numbers, share_found
+from afterwit.learning.grounding import adds_nothing, agrees_with, loses_nothing, share_found
 from afterwit.learning.lessons import joined_sources
 from afterwit.learning.redaction import redact
 from afterwit.llm.model import LanguageModel
 from afterwit.llm.providers import BadReplyError
 from afterwit.llm.questions import RECONCILE, Decision
 from afterwit.models import MemoryKind
-from afterwit.retrieval.embedder import searchable
+from afterwit.retrieval.embedder import searchable, similarity
 from afterwit.retrieval.query import Query
 from afterwit.retrieval.scorer import Scores
 from afterwit.service.consulting.attempts import Batch, batches
@@ -32,7 +32,8 @@ from afterwit.store.scopes import ScopeKey
 _MEMORIES_IN_A_CALL = 10
 _CHARACTERS_IN_A_CALL = 8000
 _NEIGHBOURS = 5
-"""The nearest, however far: two homes of one person can be as unlike as two texts picked at random."""
+"""With no floor on similarity: "lives in Ghent" and "has moved to Oslo" conflict, yet may be far apart."""
+_SAME_WORDS = 0.75
 _SAME_MEANING = 0.88
 _MAX_MERGED = 4000
 
@@ -81,12 +82,12 @@ def _compare(core: Core, model: LanguageModel, tenant_id: str, new: Sequence[Sto
     with core.database.transaction(tenant_id) as tx:
         if (revision := scopes.advance_existing(tx, scope)) is None:
             return Counter()
-        outcome = _Outcome(core, tx, scope, revision)
+        reconciler = _Reconciler(core, tx, scope, revision)
         for decision in decisions:
             if decision.action != "add" and decision.other is not None:
-                outcome.apply(decision, shown[decision.memory], shown[decision.other])
+                reconciler.apply(decision, shown[decision.memory], shown[decision.other])
         consultations.mark(tx, [memory.id for memory in new], Consultation.compared)
-    return Counter(memories_compared=len(new)) + outcome.counts
+    return Counter(memories_compared=len(new)) + reconciler.counts
 
 
 def _neighbours(core: Core, tenant_id: str, memory: StoredMemory) -> list[StoredMemory]:
@@ -119,7 +120,7 @@ def _checked(
     return sorted(asked, key=lambda each: (max(each.memory, each.other or 0), not each.text))
 
 
-class _Outcome:
+class _Reconciler:
     """Applies decisions under the scope's lock. One that would add or lose something leaves both memories."""
 
     def __init__(self, core: Core, tx: Tx, scope: ScopeKey, revision: int) -> None:
@@ -183,13 +184,9 @@ class _Outcome:
         return memory_id
 
     def _repeats(self, memory: StoredMemory, other: StoredMemory) -> bool:
-        first, second = self._core.embedder.embed([memory.content, other.content])
-        return (
-            numbers(memory.content) <= numbers(other.content)
-            and is_negated(memory.content) == is_negated(other.content)
-            and (
-                share_found(memory.content, [other.content]) >= 0.75 or float(first @ second) >= _SAME_MEANING
-            )
+        return agrees_with(memory.content, other.content) and (
+            share_found(memory.content, [other.content]) >= _SAME_WORDS
+            or similarity(self._core.embedder, memory.content, other.content) >= _SAME_MEANING
         )
 
     @staticmethod

@@ -8,6 +8,7 @@ from datetime import datetime
 from afterwit.learning.findings import Finding, Sighting, digest
 from afterwit.learning.patterns import same_pattern
 from afterwit.learning.topics import Example, confirms, fit, gist, search_terms
+from afterwit.retrieval.embedder import similarity
 from afterwit.retrieval.task_kinds import centre, meaning_of
 from afterwit.service.core import Core
 from afterwit.store import findings, recalls, scopes, skills, topics
@@ -25,6 +26,8 @@ _PARAPHRASES = 0.85
 
 @dataclass(frozen=True)
 class Showing:
+    """The findings of one run, ready to be filed."""
+
     episode: StoredEpisode
     findings: Sequence[Finding]
     at: datetime
@@ -145,11 +148,7 @@ def _says_the_same(core: Core, a: Finding, b: Finding) -> bool:
         return False
     if not (a.proposal and b.proposal):
         return True
-    # A rewording is not the rule that it rewords, and only the same rewording backs it.
-    if a.proposal.replaces != b.proposal.replaces:
-        return False
-    first, second = core.embedder.embed([a.text, b.text])
-    return float(first @ second) >= _PARAPHRASES
+    return similarity(core.embedder, a.text, b.text) >= _PARAPHRASES
 
 
 def _add_example(
@@ -166,5 +165,6 @@ def _add_example(
 
 
 def relocate_topic(core: Core, tx: Tx, topic_id: str, revision: int) -> None:
+    """Derives its vector and search terms again from its examples, of which it must have one."""
     examples, meanings = zip(*topics.newest_examples(tx, topic_id, core.embedder.model), strict=True)
     topics.change(tx, topic_id, **_place(core, *meanings, terms=search_terms(examples)).columns(revision))

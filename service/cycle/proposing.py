@@ -12,7 +12,14 @@ from afterwit.learning.topics import keywords, skill_description, skill_name
 from afterwit.models import ChangeSource, ChangeStatus, OpType, Risk
 from afterwit.service.core import Core
 from afterwit.service.skills import changes
-from afterwit.service.skills.ops import key_of, ops_between, risk_of, text_key, with_sources_of
+from afterwit.service.skills.ops import (
+    key_of,
+    ops_between,
+    risk_of,
+    text_key,
+    with_fresh_sources,
+    with_sources_of,
+)
 from afterwit.store import changesets, skills, topics
 from afterwit.store.changesets import StoredChangeset
 from afterwit.store.database import Tx
@@ -141,9 +148,8 @@ def _explained(op: Op, supported: Sequence[StoredRule]) -> Op:
 
 
 def _refresh_sources(tx: Tx, skill: StoredSkill, due: Sequence[StoredRule], revision: int) -> None:
-    """They are no part of the document, so this makes no version. A skill that is taught again is in use again."""
-    sources = {rule.id: rule.sources for rule in due}
-    rules = tuple(replace(rule, sources=sources.get(rule.id, rule.sources)) for rule in skill.rules)
+    """Sources are not in the document, so this makes no version. New ones make an aged skill active again."""
+    rules = with_fresh_sources(skill.rules, due)
     if rules != skill.rules:
         status = skill.status if skill.is_retired else "active"
         skills.change(tx, skill.id, revision, rules=rules, status=status)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from afterwit.learning.grounding import is_negated, numbers, share_found
+from afterwit.learning.grounding import agrees_with, share_found
 from afterwit.learning.redaction import redact
 from afterwit.models import Memory
 from afterwit.retrieval.embedder import searchable
@@ -140,11 +140,7 @@ class _Review:
 
 
 def _is_part_of(part: str, whole: str) -> bool:
-    return (
-        share_found(part, [whole]) == 1
-        and numbers(part) <= numbers(whole)
-        and is_negated(part) == is_negated(whole)
-    )
+    return share_found(part, [whole]) == 1 and agrees_with(part, whole)
 
 
 @contextmanager

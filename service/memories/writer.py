@@ -16,7 +16,6 @@ from afterwit.store.ids import new_id
 from afterwit.store.memories import StoredMemory
 from afterwit.store.records import Consultation
 from afterwit.store.scopes import ScopeKey, Searchable
-from afterwit.store.tables import EVERYONE
 
 _RIVAL_SIMILARITY = 0.5
 
@@ -121,7 +120,7 @@ def replaceable(tx: Tx, scope: ScopeKey, memory_id: str) -> StoredMemory:
     memory = memories.get(tx, memory_id)
     if memory and memory.scope == scope:
         return memory
-    if memory and memory.scope == ScopeKey(scope.agent_id, EVERYONE):
+    if memory and memory.scope == ScopeKey(scope.agent_id):
         raise ConflictError(
             "`replaces` names a memory of all the agent's users; one user's cannot replace it."
         )

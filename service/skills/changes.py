@@ -19,7 +19,6 @@ from afterwit.store import (
     agents,
     audit,
     changesets,
-    errands,
     evidence,
     experiments,
     skill_versions,
@@ -95,7 +94,7 @@ def approve(
     changeset = _move(tx, changeset, ChangeStatus.canary, skill_id=skill.id)
     experiment_id = experiments.start(tx, skill.agent_id, skill.id, changeset.id)
     skills.change(tx, skill.id, revision, candidate=_candidate(experiment_id, tried))
-    errands.ask(tx, errands.Kind.canary, skill.agent_id, experiment_id)
+    experiments.wake(tx, skill.agent_id, experiment_id)
     return changeset
 
 
@@ -243,8 +242,8 @@ def _fail(tx: Tx, changeset: StoredChangeset, conflict: ConflictError) -> Stored
 
 
 def _move(tx: Tx, changeset: StoredChangeset, status: ChangeStatus, **details: Any) -> StoredChangeset:
-    # Whoever approved it did not decide what its canary, or the one that it waited for, then brought.
-    actor = changeset.reviewer or LEARNING if changeset.status == ChangeStatus.pending else "canary"
+    # Once it is approved, what becomes of it is decided by a canary, and not by its reviewer.
+    actor = (changeset.reviewer or LEARNING) if changeset.status == ChangeStatus.pending else "canary"
     moved = replace(changeset, status=status, **details)
     about = {"agent_id": moved.agent_id, "skill_id": moved.skill_id, "source": moved.source}
     audit.note(tx, actor, f"changeset.{status}", moved.id, **about)

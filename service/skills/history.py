@@ -10,6 +10,7 @@ from afterwit.service.core import Core
 from afterwit.service.errors import NotFoundError
 from afterwit.service.skills import changes
 from afterwit.service.skills.lifecycle import lock_skill
+from afterwit.service.skills.ops import with_fresh_sources
 from afterwit.service.skills.reading import resolve_skill, skill_with_id
 from afterwit.service.skills.versions import diff, next_version
 from afterwit.store import skill_versions
@@ -56,8 +57,7 @@ def roll_back(core: Core, caller: Caller, skill_id: str, version: int) -> int:
         changes.end_canary(core, tx, skill, revision, "rejected", f"Rolled back to version {version}.")
         skill = skill_with_id(tx, skill_id)  # A change that waited for the canary may have been applied.
         # Sources follow the runs, and are no part of a version.
-        sources = {rule.id: rule.sources for rule in skill.rules if rule.sources}
-        rules = [replace(rule, sources=sources.get(rule.id, rule.sources)) for rule in old.rules]
+        rules = with_fresh_sources(old.rules, skill.rules)
         document = parse(renumbered(old.document, version, skill.version + 1), [rule.rule for rule in rules])
         restored = replace(next_version(skill, document, rules), files=old.files)
         source = f"rollback:v{version}"

@@ -54,6 +54,12 @@ def with_sources_of(rule: StoredRule, repeat: StoredRule) -> StoredRule:
     return replace(rule, sources=tuple(joined_sources(rule.sources, repeat.sources)))
 
 
+def with_fresh_sources(rules: Iterable[StoredRule], fresh: Iterable[StoredRule]) -> tuple[StoredRule, ...]:
+    """Each rule takes the sources of the fresh one with its id, if that has any."""
+    sources = {rule.id: rule.sources for rule in fresh}
+    return tuple(replace(rule, sources=sources.get(rule.id) or rule.sources) for rule in rules)
+
+
 def apply_ops(skill: StoredSkill, ops: Iterable[Op]) -> StoredSkill:
     """The skill's next version, whatever else has changed in it. It raises if an edit's own rule has."""
     rules, replaced, description = {rule.id: rule for rule in skill.rules}, {}, skill.description

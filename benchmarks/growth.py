@@ -20,7 +20,7 @@ import psutil
 import typer
 
 from afterwit.models import RecallRequest
-from afterwit.retrieval import index, shelf
+from afterwit.retrieval import index, signals
 from afterwit.runtime.embedders import load_embedder
 from afterwit.runtime.first_key import LOCAL_TENANT
 from afterwit.runtime.services import open_services
@@ -80,7 +80,7 @@ def _share_of_exact_scan(service: Service, user: str, size: int, questions: list
     """The same recall runs in this process, on the same rows, with no shelf too large to scan."""
     settings, shares = default_settings().model_copy(update={"home": service.home}), []
     with (
-        patch.object(shelf, "EXACT_SCAN_ROWS", size + 1),
+        patch.object(signals, "EXACT_SCAN_ROWS", size + 1),
         patch.object(index, "LOADED_WHILE_WAITING", size),
         open_services(settings) as local,
     ):

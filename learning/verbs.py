@@ -1,6 +1,6 @@
 """Verbs with which people commonly tell an agent what to do."""
 
-COMMANDS = frozenset(
+_COMMANDS = frozenset(
     """
     add address answer ask attach avoid bill book build call cancel cc change check cite convert copy create
     delete deploy draft email explain export file fix format generate give import include keep leave link list
@@ -9,5 +9,5 @@ COMMANDS = frozenset(
     summarise summarize tell test translate update upgrade upload use write
     """.split()  # noqa: SIM905
 )
-COMMAND = f"(?:{'|'.join(sorted(COMMANDS))})"
-"""The same, as part of a regular expression."""
+COMMAND = f"(?:{'|'.join(sorted(_COMMANDS))})"
+"""Any of them, as part of a regular expression."""

@@ -13,8 +13,6 @@ from afterwit.retrieval.timeline import Slots, Timeline
 from afterwit.store.scopes import Searchable
 from afterwit.store.types import Vector
 
-EXACT_SCAN_ROWS = 10_000
-"""A larger shelf is first narrowed by the signs of its vectors, which are a thirty-second of their size."""
 _COUNT_BITS = 3
 _MAX_COUNT = (1 << _COUNT_BITS) - 1
 _SAMPLED_EVERY = 16

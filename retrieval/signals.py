@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from afterwit.retrieval import shelf as shelves
 from afterwit.retrieval.query import Query
 from afterwit.retrieval.shelf import Item, Shelf
 from afterwit.retrieval.timeline import REACH, Slots, Timeline
@@ -26,6 +25,8 @@ _ORDINARY_LENGTH = 16
 _WITH_CONTEXT_SCALE = np.float32(0.5)
 """Brings a score with context back to about the range of one without."""
 
+EXACT_SCAN_ROWS = 10_000
+"""A larger shelf is first narrowed by the signs of its vectors, which are a thirty-second of their size."""
 _BY_SIGNS = 4000
 _BY_WORDS = 1000
 _SEEDS = 400
@@ -110,7 +111,7 @@ def _candidates(query: Query, vocabulary: Vocabulary, shelf: Shelf[Item]) -> Slo
     timeline = shelf.timeline
     if timeline is None:
         return np.arange(len(shelf))
-    if len(shelf) <= shelves.EXACT_SCAN_ROWS:
+    if len(shelf) <= EXACT_SCAN_ROWS:
         return timeline.everything()
     rows, holders, _ = shelf.occurrences(vocabulary.terms)
     rarity = np.bincount(holders, vocabulary.weights.max(axis=0)[rows], len(shelf)).astype(np.float32)

@@ -53,7 +53,7 @@ def restructure(
     grants: OpCounts,
     vetoed: Collection[str],
     embed: Embed,
-    is_harmless: Callable[[AppliedOp], bool] = lambda _: True,
+    is_harmless: Callable[[AppliedOp], bool],
 ) -> tuple[Structure, OpCounts]:
     """Gives the new structure, and how many ops of each kind it has that the parent had not."""
     builder = _Builder(blocks, vectors, events, embed)

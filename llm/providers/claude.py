@@ -35,7 +35,7 @@ class AnthropicProvider(BaseProvider):
     def __init__(
         self,
         api_key: str,
-        model: str = "claude-sonnet-5-6",
+        model: str,
         base_url: str | None = None,
         effort: Effort | None = "low",
         timeout: float = 120,

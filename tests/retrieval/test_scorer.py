@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from afterwit.learning.words import terms
 from afterwit.models import MemoryKind
-from afterwit.retrieval import shelf as shelves
+from afterwit.retrieval import signals
 from afterwit.retrieval.embedder import WordsOnlyEmbedder, searchable
 from afterwit.retrieval.query import Query
 from afterwit.retrieval.scorer import Scores
+from afterwit.retrieval.shelf import Shelf
 from afterwit.retrieval.timeline import Timeline
 from afterwit.service.memories import new_memory
 from afterwit.store.scopes import ScopeKey, Searchable
@@ -24,7 +25,7 @@ PHRASES = st.lists(
 
 
 def shelf_of(texts, *, page=None, gap=timedelta(minutes=1)):
-    shelf = shelves.Shelf(EMBEDDER.model, Timeline())
+    shelf = Shelf(EMBEDDER.model, Timeline())
     memories = [
         new_memory(ScopeKey("agent"), MemoryKind.fact, text, START + at * gap)
         for at, text in enumerate(texts)
@@ -62,14 +63,14 @@ def test_a_narrowed_scan_ranks_as_an_exact_one_does(notes, monkeypatch):
     queries = [" ".join(note.split()[:3]) for note in notes[::250]]
     exact = [best(query, shelf, count=5) for query in queries]
 
-    monkeypatch.setattr(shelves, "EXACT_SCAN_ROWS", 100)
+    monkeypatch.setattr(signals, "EXACT_SCAN_ROWS", 100)
 
     assert [best(query, shelf, count=5) for query in queries] == exact
 
 
 @pytest.mark.parametrize("exact_scan_rows", [100, 10_000])
 def test_a_small_scope_is_not_crowded_out_by_a_large_one_beside_it(notes, exact_scan_rows, monkeypatch):
-    monkeypatch.setattr(shelves, "EXACT_SCAN_ROWS", exact_scan_rows)
+    monkeypatch.setattr(signals, "EXACT_SCAN_ROWS", exact_scan_rows)
     own = [f"Parcel {number} goes to depot B" for number in range(5)]
 
     assert {text for text, _ in best("parcel depot", shelf_of(notes), shelf_of(own))} == set(own)

@@ -48,4 +48,5 @@ def cycle(blocks, events=(), parent=None, grants=ONE_OF_EACH, vetoed=()):
         grants=grants,
         vetoed=vetoed,
         embed=EMBEDDER.embed,
+        is_harmless=lambda _: True,
     )

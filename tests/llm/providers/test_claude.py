@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from afterwit.llm.providers import AnthropicProvider, BadReplyError
+from afterwit.runtime.language_model import DEFAULT_CLAUDE
 from tests.llm.providers.support import FACTS, Facts, ask
 from tests.scripted_model import API_KEY, Stop, in_turn
 
@@ -70,7 +71,7 @@ def test_an_empty_key_is_refused_at_once(connect):
     not os.environ.get("LIVE_ANTHROPIC_API_KEY"), reason="set LIVE_ANTHROPIC_API_KEY to call Claude"
 )
 def test_the_real_claude_answers_a_probe_and_a_structured_call(meter):
-    with closing(AnthropicProvider(os.environ["LIVE_ANTHROPIC_API_KEY"])) as claude:
+    with closing(AnthropicProvider(os.environ["LIVE_ANTHROPIC_API_KEY"], DEFAULT_CLAUDE)) as claude:
         claude.probe(meter)
         reply = ask(claude, meter, max_tokens=2000)
     assert any("PDF" in fact.text for fact in reply.facts)

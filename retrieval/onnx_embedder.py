@@ -88,9 +88,8 @@ class OnnxEmbedder:
             if (started := time.monotonic()) < self._crowded_until:
                 yield self._session
                 return
-            worked = (
-                time.process_time()
-            )  # Asked only here: it is a system call that can cost a busy thread its turn.
+            # Asked only here: it is a system call that can cost a busy thread its turn.
+            worked = time.process_time()
             yield self._lone_session
             if time.process_time() - worked < _CORES_WORTH_TWO_THREADS * (time.monotonic() - started):
                 self._crowded_until = time.monotonic() + _CROWDED_SECONDS

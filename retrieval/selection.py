@@ -173,7 +173,7 @@ class Selector:
         if user is None or user.profile is None or user.profile.built_at > self._moment:
             return None
         holding = sorted(memory.id for memory in user.preferences.values() if memory.holds_at(self._moment))
-        return user.profile.card or None if holding == user.profile.memory_ids else None
+        return (user.profile.card or None) if holding == user.profile.memory_ids else None
 
 
 def _is_beyond_chance(scores: Scores[StoredMemory]) -> bool:

@@ -82,6 +82,7 @@ def _term_scores(vocabulary: Vocabulary, shelf: Shelf[Item], slots: Slots) -> Ve
 def _context(
     vocabulary: Vocabulary, shelf: Shelf[Item], timeline: Timeline, slots: Slots, by_term: Vector, own: Vector
 ) -> Vector:
+    """What each memory gains from its neighbours' words, the question before it, its conversation and its length."""
     ranks, conversations = timeline.places(slots)
     nearby, answered = by_term.copy(), np.zeros_like(own)
     for step in range(1, min(REACH + 1, len(slots))):

@@ -27,7 +27,7 @@ class Caller:
     binding: Binding = field(default_factory=Binding)
 
     def require(self, permission: Permission, *, confines: bool = False) -> None:
-        """Only a door that `confines` the caller to its binding lets a bound key in."""
+        """A bound key is refused, unless the route `confines` the request to the key's agent and user."""
         if permission not in self.permissions:
             raise ForbiddenError(f"This key lacks the `{permission}` scope.")
         if self.binding and not confines:

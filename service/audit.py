@@ -7,7 +7,7 @@ from afterwit.store import audit
 
 
 def note_deed(core: Core, /, caller: Caller, action: str, resource: str, **details: object) -> None:
-    """For a deed that is done in Temporal, and so has no transaction to share."""
+    """Audits an action that is taken in Temporal, and so has no transaction to share."""
     with core.database.autocommit(caller.tenant_id) as tx:
         audit.note(tx, caller.actor, action, resource, **details)
 

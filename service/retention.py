@@ -27,13 +27,15 @@ from afterwit.store.scopes import ScopeKey
 logger = logging.getLogger(__name__)
 
 UNLEARNED = "Its text expired before it was learned from."
-_SECONDS = 10
+_SECONDS_AT_MOST = 10
 # Far more than a batch of text, or among many tenants each transaction would get only a row or two.
 _LOOKED_AT = 2000
 
 
 @dataclass(frozen=True)
-class _Rule:
+class _Kind:
+    """One kind of row that expires."""
+
     name: str
     aging: Aging
     days: int
@@ -55,40 +57,40 @@ def apply_retention(core: Core, now: datetime, tenant_id: str | None = None) -> 
     """Oldest first, a batch of each kind in turn, for a few seconds at most."""
     run_days, log_days = core.policy.episode_retention_days, core.policy.audit_retention_days
     every = (  # The quick ones first, so that a backlog of text cannot use up their time.
-        _Rule("audit_entries", retention.AUDIT, log_days, 2000),
-        _Rule("deliveries", retention.DELIVERIES, log_days, 2000),
-        _Rule("episodes", retention.RUNS, run_days, 200, _expire_runs),
-        _Rule("recalls", retention.RECALLS, run_days, 200, _expire_recalls),
+        _Kind("audit_entries", retention.AUDIT, log_days, 2000),
+        _Kind("deliveries", retention.DELIVERIES, log_days, 2000),
+        _Kind("episodes", retention.RUNS, run_days, 200, _expire_runs),
+        _Kind("recalls", retention.RECALLS, run_days, 200, _expire_recalls),
     )
-    rules, counts = [rule for rule in every if rule.days], Counter[str]()
-    deadline = time.monotonic() + _SECONDS
-    while rules and time.monotonic() < deadline:
-        rule = rules.pop(0)
+    kinds, counts = [kind for kind in every if kind.days], Counter[str]()
+    deadline = time.monotonic() + _SECONDS_AT_MOST
+    while kinds and time.monotonic() < deadline:
+        kind = kinds.pop(0)
         try:
-            expired = _expire_batch(core, rule, now - timedelta(days=rule.days), tenant_id, deadline)
+            expired = _expire_batch(core, kind, now - timedelta(days=kind.days), tenant_id, deadline)
         except EmbedderUnavailableError:
             logger.warning("Old recalls keep their queries until the embedder answers again")
             continue
         if expired:
             counts += expired
-            rules.append(rule)
-    return Purged(**counts, has_more=bool(rules))
+            kinds.append(kind)
+    return Purged(**counts, has_more=bool(kinds))
 
 
 def _expire_batch(
-    core: Core, rule: _Rule, before: datetime, only: str | None, deadline: float
+    core: Core, kind: _Kind, before: datetime, only: str | None, deadline: float
 ) -> Counter[str]:
     with core.database.across_tenants() as connection:
-        due = retention.oldest(connection, rule.aging, before, _LOOKED_AT, only)
+        due = retention.oldest(connection, kind.aging, before, _LOOKED_AT, only)
     counts: Counter[str] = Counter()
     for tenant_id, ids in due.items():
         with core.database.transaction(tenant_id) as tx:
-            locked = retention.lock(tx, rule.aging, ids[: rule.batch], before)
-            if locked and rule.expire:
-                counts += rule.expire(core, tx, locked)
+            locked = retention.lock(tx, kind.aging, ids[: kind.batch], before)
+            if locked and kind.expire:
+                counts += kind.expire(core, tx, locked)
             elif locked:
-                retention.remove(tx, rule.aging, locked)
-            counts += Counter({rule.name: len(locked)})
+                retention.remove(tx, kind.aging, locked)
+            counts += Counter({kind.name: len(locked)})
         if time.monotonic() > deadline:
             break
     return counts

@@ -21,7 +21,7 @@ class Waiting:
 
 
 def waiting_episodes(tx: Tx, agent_id: str, limit: int) -> list[Waiting]:
-    """Live before backfill, and those that have failed last."""
+    """Live before backfill; within a lane, those with the fewest failed attempts first."""
     columns = episodes.c
     query = select(columns.id, columns.user_id, columns.attempts, func.pg_column_size(columns.run))
     query = query.where(tx.owns(episodes, agent_id), AWAITS_MODEL)
@@ -57,7 +57,7 @@ def mark(tx: Tx, ids: Sequence[str], state: Consultation) -> None:
 
 
 def finish(tx: Tx, memory_ids: Sequence[str]) -> None:
-    """One that was said again since it was compared goes on waiting."""
+    """Marks compared memories as done. One that was said again since is `waiting` once more, and stays so."""
     compared = (memories.c.id.in_(memory_ids), memories.c.consultation == Consultation.compared)
     tx.connection.execute(
         update(memories)
@@ -101,4 +101,5 @@ def retry_set_aside(tx: Tx, agent_id: str) -> int:
 
 
 def _table(ids: Collection[str]) -> Table:
+    """The ids are all of episodes or all of memories, as their prefix shows."""
     return _TABLES[next(iter(ids)).partition("_")[0]]

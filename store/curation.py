@@ -36,7 +36,7 @@ class Tended:
 
 
 def due(connection: Connection, limit: int) -> list[tuple[str, str]]:
-    """Tenants and agents. For one that was never curated, time counts from its first skill."""
+    """The (tenant, agent) pairs to curate. For an agent never curated, time counts from its first skill."""
     tenant, agent = agents.c.tenant_id, agents.c.agent_id
     first_skill = select(func.min(skills.c.created_at)).where(
         skills.c.tenant_id == tenant, skills.c.agent_id == agent
@@ -78,7 +78,7 @@ def working_days(tx: Tx, agent_id: str, limit: int) -> list[datetime]:
 
 
 def last_uses(tx: Tx, agent_id: str, since: datetime) -> dict[str, datetime]:
-    """By skill id."""
+    """When a run last used each skill, by its id."""
     query = _with_runs(tx, agent_id, select(_uses.block_id, func.max(_runs.occurred_at)))
     rows = tx.connection.execute(query.where(_runs.occurred_at >= since).group_by(_uses.block_id))
     return {skill_id: moment for skill_id, moment in rows}  # noqa: C416
@@ -91,7 +91,7 @@ def last_of(tx: Tx, episode_ids: Collection[str]) -> datetime | None:
 
 
 def labelled_since_curated(tx: Tx, agent_id: str) -> dict[str, int]:
-    """By skill id."""
+    """How many labelled runs have used each skill since the last curation, by its id."""
     query = _with_runs(tx, agent_id, select(_uses.block_id, func.count())).where(_uses.reward.is_not(None))
     if since := tx.connection.scalar(select(agents.c.last_curated_at).where(tx.owns(agents, agent_id))):
         query = query.where(_runs.created_at > since)

@@ -49,7 +49,7 @@ def psycopg_url(url: str) -> URL:
 class Database:
     def __init__(self, url: str, *, pool_size: int) -> None:
         self._tenants = _engine(url, pool_size)
-        # Apart, so that checking a key does not make the request's next connection name its tenant again.
+        # A pool of its own, or checking a key would reset the tenant of a connection that the request then needs.
         self._every_tenant = _engine(url, min(pool_size, _POOL_ACROSS_TENANTS))
 
     @contextmanager
@@ -66,7 +66,7 @@ class Database:
             yield Tx(connection, tenant_id)
 
     def across_tenants(self) -> AbstractContextManager[Connection]:
-        """For the two questions that come before a tenant is known: whose key, and who has work."""
+        """For what comes before a tenant is known, such as whose key this is or who has work."""
         return _connect(self._every_tenant, EVERY_TENANT)
 
     def ping(self) -> None:

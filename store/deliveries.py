@@ -39,10 +39,8 @@ def page(tx: Tx, *, status: DeliveryStatus | None, limit: int, after: Delivery |
 
 
 def count_attempt(tx: Tx, delivery_id: str, error: str | None) -> None:
-    delivered = {"status": DeliveryStatus.delivered, "delivered_at": func.now()}
-    _change(
-        tx, delivery_id, attempts=deliveries.c.attempts + 1, last_error=error, **{} if error else delivered
-    )
+    outcome = {} if error else {"status": DeliveryStatus.delivered, "delivered_at": func.now()}
+    _change(tx, delivery_id, attempts=deliveries.c.attempts + 1, last_error=error, **outcome)
 
 
 def set_status(tx: Tx, delivery_id: str, status: DeliveryStatus) -> None:

@@ -10,8 +10,9 @@ from sqlalchemy.dialects.postgresql import insert
 from afterwit.store.database import Tx
 from afterwit.store.tables import errands
 
-_FIRST_CHECK = timedelta(minutes=1)
-_MOST_CHECKS_APART = 15
+# An unfinished errand comes due again after a pause that grows by one step with each start.
+_PAUSE_STEP = timedelta(minutes=1)
+_MOST_STEPS = 15
 
 
 class Kind(StrEnum):
@@ -32,6 +33,7 @@ class Errand:
     subject: str
     """The id of what it is about, if that is not the agent."""
     asked: int = 1
+    """How often it had been asked for when it was taken. `finish` leaves one that was asked for since."""
 
     @property
     def workflow_id(self) -> str:
@@ -51,7 +53,7 @@ def ask(tx: Tx, kind: Kind, agent_id: str, subject: str = "") -> None:
 def take_due(connection: Connection, limit: int) -> list[Errand]:
     """Each comes due again until it is finished, in case its workflow has failed or Temporal has lost it."""
     due = select(*_KEY).where(errands.c.due_at <= func.now()).order_by(errands.c.due_at).limit(limit)
-    pause = _FIRST_CHECK * func.least(errands.c.starts + 1, _MOST_CHECKS_APART)
+    pause = _PAUSE_STEP * func.least(errands.c.starts + 1, _MOST_STEPS)
     rows = connection.execute(
         update(errands)
         .where(tuple_(*_KEY).in_(due.with_for_update(skip_locked=True)))

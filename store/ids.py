@@ -8,5 +8,5 @@ def new_id(prefix: str) -> str:
 
 
 def is_older(one: str, other: str) -> bool:
-    """Of two ids of any kinds."""
+    """Whether the first id was made before the second, whatever their prefixes."""
     return one.partition("_")[2] < other.partition("_")[2]

@@ -1,6 +1,6 @@
 """Row-level security: each table's policy shows a connection only the rows of the tenant that it names.
 
-Every query names its tenant too. This is for the day when one forgets to.
+Every query names its tenant too, so this is a second line of defence.
 """
 
 from typing import Any

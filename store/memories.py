@@ -100,7 +100,7 @@ def dismiss(tx: Tx, memory_id: str, revision: int, **values: object) -> None:
 
 
 def delete(tx: Tx, memory_id: str, revision: int, embedding_model: str) -> None:
-    """Leaves a row that never held. It names the embedder, so that it does not wait for a vector."""
+    """Leaves a row with no text, valid at no time. It names the embedder, so that `Reembed` passes it over."""
     dismiss(
         tx,
         memory_id,
@@ -158,7 +158,7 @@ def current_preferences(tx: Tx, scope: ScopeKey) -> list[StoredMemory]:
 
 
 def citing(tx: Tx, scope: ScopeKey, episode_ids: Sequence[str]) -> list[StoredMemory]:
-    """Current or not."""
+    """The memories, current or not, that have one of the episodes as a source."""
     return _load(tx, _in_scope(scope), memories.c.sources.overlap(episode_ids))
 
 
@@ -180,7 +180,7 @@ def same_statement(tx: Tx, memory: StoredMemory) -> StoredMemory | None:
 
 
 def current_lessons(tx: Tx, pattern: str, user_ids: Collection[str]) -> list[StoredMemory]:
-    """Those that wait for review too."""
+    """The users' own lessons of this pattern, live or held for review."""
     held = select(*HELD_COLUMNS).where(
         tx.owns(held_memories), held_memories.c.pattern == pattern, held_memories.c.user_id.in_(user_ids)
     )
@@ -244,6 +244,7 @@ def changed_since(tx: Tx, scope: ScopeKey, revision: int) -> Iterator[list[tuple
 
 
 def outnumber(tx: Tx, scope: ScopeKey, count: int) -> bool:
+    """Whether the scope has more than `count` rows, without counting them all."""
     beyond = select(1).where(tx.owns(memories), _in_scope(scope)).offset(count).limit(1)
     return tx.connection.scalar(beyond) is not None
 
@@ -251,7 +252,7 @@ def outnumber(tx: Tx, scope: ScopeKey, count: int) -> bool:
 def candidates(
     tx: Tx, scope: ScopeKey, near: Searchable, count: int
 ) -> list[tuple[StoredMemory, Searchable]]:
-    """Those closest by meaning and words, in an exact scan; and first, those that any query may be served."""
+    """Preferences and lessons, which are served whatever they score; then the closest by meaning and words."""
     words, padded = near.terms.split()[:_MATCHED_TERMS], " " + memories.c.terms + " "
     closeness = sum(
         (case((func.strpos(padded, f" {word} ") > 0, 0.5 / len(words)), else_=0.0) for word in words),

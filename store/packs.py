@@ -25,10 +25,8 @@ class StoredPack:
 
 
 def put(tx: Tx, pack: BuiltPack, is_promoted: bool, reason: str, *, cycle_key: str | None) -> StoredPack:
-    owner, checksums = (
-        {"tenant_id": tx.tenant_id, "agent_id": pack.manifest.agent_id},
-        pack.manifest.checksums,
-    )
+    owner = {"tenant_id": tx.tenant_id, "agent_id": pack.manifest.agent_id}
+    checksums = pack.manifest.checksums
     present = set(
         tx.connection.scalars(select(pack_files.c.checksum).where(tx.owns(pack_files, owner["agent_id"])))
     )
@@ -62,10 +60,8 @@ def load(tx: Tx, agent_id: str, pack_id: str) -> BuiltPack | None:
     rows = tx.connection.execute(query.where(tx.owns(packs, agent_id), packs.c.id == pack_id)).all()
     if not rows:
         return None
-    contents, checksums = (
-        {row.checksum: row.content for row in rows},
-        Manifest.model_validate_json(rows[0].manifest).checksums,
-    )
+    contents = {row.checksum: row.content for row in rows}
+    checksums = Manifest.model_validate_json(rows[0].manifest).checksums
     return read(
         {MANIFEST: rows[0].manifest} | {name: contents[checksum] for name, checksum in checksums.items()}
     )

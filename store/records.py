@@ -1,4 +1,4 @@
-"""The typed values inside `json` columns."""
+"""The typed values that columns hold: states, and the documents in `json` columns."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,6 +31,8 @@ class Consultation(StrEnum):
 
 @dataclass(frozen=True)
 class Profile:
+    """All of one user's preferences as one text."""
+
     card: str
     memory_ids: list[str]
     """Sorted. The card is served only while these are exactly the user's preferences."""
@@ -81,7 +83,7 @@ class Op:
     merged_into: str | None = None
     reason: str | None = None
     follows_evidence: bool = False
-    """It only brings learning's own wording in line with the runs that it was derived from."""
+    """Learning is only keeping its own rule in step with the runs behind it, which counts as no risk."""
 
 
 @dataclass(frozen=True)

@@ -47,14 +47,14 @@ class DueRecall(NamedTuple):
     agent_id: str
     query: str
     at: datetime
-    """Of its label or, with none, of its arrival."""
+    """When it was labelled or, with no label, when it arrived."""
     has_run: bool
 
 
 def oldest(
     connection: Connection, aging: Aging, before: datetime, limit: int, tenant_id: str | None
 ) -> dict[str, list[str]]:
-    """Their ids by tenant. With nothing due, it reads one page of an index."""
+    """The ids of the oldest rows that are due, by tenant. With none due, it reads one page of an index."""
     row = aging.since.table.c
     query = select(row.tenant_id, row.id).where(aging.since < before, aging.where)
     if tenant_id is not None:
@@ -66,7 +66,7 @@ def oldest(
 
 
 def lock(tx: Tx, aging: Aging, ids: Collection[str], before: datetime) -> Sequence[str]:
-    """Those that are free, and still due."""
+    """Locks, and gives the ids of, those that are still due and that no one else has locked."""
     row = aging.since.table.c
     query: Select[str] = select(row.id).where(
         tx.owns(aging.since.table), row.id.in_(ids), aging.since < before, aging.where
@@ -101,7 +101,7 @@ def due_recalls(tx: Tx, ids: Collection[str]) -> list[DueRecall]:
 
 
 def label_time(tx: Tx, agent_id: str, *, newer: int) -> datetime | None:
-    """Of the agent's label that has so many after it."""
+    """The time of the agent's label that has `newer` labels after it; None if there are not that many."""
     at = recalls.c.labelled_at
     query = select(at).where(tx.owns(recalls, agent_id), at.is_not(None)).order_by(at.desc())
     moment: datetime | None = tx.connection.scalar(query.offset(newer).limit(1))

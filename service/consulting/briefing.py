@@ -42,14 +42,14 @@ def brief(tx: Tx, batch: Sequence[StoredEpisode], attempts: int) -> Briefing:
     runs = [
         {"run": number, "extract_memories": takes_memories}
         | describe(episode, min(budget, _CHARACTERS // 2))
-        | present(
+        | non_empty(
             already_noted=noted[episode.id][: _MAX_NOTES_SHOWN >> attempts],
             skills=sorted({s.name for s in given[episode.id].values()}),
         )
         for number, episode in enumerate(batch, 1)
     ]
     successes = _like_successes(tx, batch, budget // 4)
-    data = present(skills=_skills(given, _MAX_RULES_SHOWN >> attempts), runs=runs, like_successes=successes)
+    data = non_empty(skills=_skills(given, _MAX_RULES_SHOWN >> attempts), runs=runs, like_successes=successes)
     return Briefing(data, given, takes_memories, set(terms("\n".join(texts_in([runs, successes])))))
 
 
@@ -62,7 +62,7 @@ def describe(episode: StoredEpisode, budget: int) -> dict[str, Any]:
         "comment": feedback and feedback.comment,
         "correction": feedback and feedback.correction,
     }
-    return present(
+    return non_empty(
         date=episode.occurred_at.strftime("%Y-%m-%d (%A)"),
         result=result_of(episode.reward),
         **{name: clip(text, budget // 10) for name, text in notes.items() if text},
@@ -110,7 +110,9 @@ def _like_successes(tx: Tx, batch: Sequence[StoredEpisode], budget: int) -> list
     for episode_id in sorted(others, key=others.__getitem__, reverse=True)[:_SUCCESSES_SHOWN]:
         if others[episode_id] >= 0.2 and (success := episodes.get(tx, episode_id)):
             if success.user_id == batch[0].user_id:
-                shown.append(present(task=clip(success.run.task or "", 300), **excerpt(success.run, budget)))
+                shown.append(
+                    non_empty(task=clip(success.run.task or "", 300), **excerpt(success.run, budget))
+                )
             elif success.run.tool_calls:  # Of another user's run, only what the agent did.
                 shown.append({"tools_called": tools_called(success)})
     return shown
@@ -124,5 +126,5 @@ def texts_in(value: object) -> Iterator[str]:
             yield from texts_in(each)
 
 
-def present(**fields: Any) -> dict[str, Any]:
+def non_empty(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}

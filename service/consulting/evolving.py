@@ -22,7 +22,7 @@ from afterwit.models import ChangeSource, OpType
 from afterwit.models.fields import SHARED_AGENT
 from afterwit.service.access import Caller
 from afterwit.service.consulting.attempts import Result
-from afterwit.service.consulting.briefing import describe, present, texts_in, tools_called
+from afterwit.service.consulting.briefing import describe, non_empty, texts_in, tools_called
 from afterwit.service.core import Core
 from afterwit.service.errors import ConflictError, NotFoundError
 from afterwit.service.skills import changes
@@ -147,7 +147,7 @@ def _gather(tx: Tx, skill: StoredSkill) -> _Case | None:
     def shown(chosen: Sequence[StoredEpisode]) -> Runs:
         return {
             run.id: (_outline(run, users_with) if run.user_id else describe(run, _CHARACTERS_OF_A_RUN))
-            | present(harmed_by=harmed[run.id])
+            | non_empty(harmed_by=harmed[run.id])
             for run in chosen
         }
 
@@ -156,7 +156,7 @@ def _gather(tx: Tx, skill: StoredSkill) -> _Case | None:
 
 def _outline(episode: StoredEpisode, users_with: dict[str, set[str | None]]) -> dict[str, Any]:
     common = [clip(error, 300) for error in _errors(episode) if len(users_with[error]) > 1]
-    return present(
+    return non_empty(
         result=result_of(episode.reward), tools_called=tools_called(episode), errors=common[:_ERRORS_OF_A_RUN]
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Mapping
 from itertools import takewhile
+from typing import Literal
 
 from afterwit.learning.packs.files import ROUTER, BuiltPack, DamagedPackError, fast_boot, read
 from afterwit.models import AppliedOp, BlockRecord, LabelEvent, Pack, PackDiff, PackFiles, WorkspaceRecord
@@ -147,16 +148,13 @@ def _listing(core: Core, tx: Tx, agent_id: str) -> list[Pack]:
     first = fast_boot(agent_id, core.embedder.model).manifest
     active_id = scopes.active_pack_id(tx, agent_id) or first.pack_id
     stored = [pack for pack in packs.newest(tx, agent_id) if pack.manifest.pack_id != first.pack_id]
+
+    def status(pack: StoredPack) -> Literal["active", "previous", "rejected"]:
+        if pack.manifest.pack_id == active_id:
+            return "active"
+        return "previous" if pack.was_promoted else "rejected"
+
     return [
-        Pack(
-            **dict(pack.manifest),
-            status="active"
-            if pack.manifest.pack_id == active_id
-            else "previous"
-            if pack.was_promoted
-            else "rejected",
-            reason=pack.reason,
-            created_at=pack.created_at,
-        )
+        Pack(**dict(pack.manifest), status=status(pack), reason=pack.reason, created_at=pack.created_at)
         for pack in (*stored, StoredPack(first, True, _FAST_BOOT, None))
     ]

@@ -16,6 +16,8 @@ from afterwit.store.scopes import ScopeKey
 
 @dataclass(frozen=True)
 class Grant:
+    """Permission to build one pack, with at most these structural ops."""
+
     tenant_id: str
     agent_id: str
     cycle_key: str

@@ -36,7 +36,7 @@ _MOST_REJECTIONS = 2
 
 
 def submit(core: Core, tx: Tx, draft: StoredChangeset, revision: int) -> StoredChangeset | None:
-    """Applies, tries or queues what learning proposes. None if all of it is in hand or was turned down."""
+    """Applies, tries or queues what learning proposes. None if all of it is already open or was rejected."""
     ops, rejected_before = unsettled(tx, draft)
     if all(op.type == OpType.create_skill for op in ops):
         return None
@@ -52,7 +52,10 @@ def assessed(changeset: StoredChangeset) -> StoredChangeset:
 
 
 def unsettled(tx: Tx, draft: StoredChangeset) -> tuple[tuple[Op, ...], str | None]:
-    """Its edits, less those in hand or rejected; and the rejection of one that new runs speak for again."""
+    """The draft's edits that no open or rejected changeset already has.
+
+    An edit that was rejected once comes back if new runs support it. The id of that rejection is then given too.
+    """
     statuses = (*changesets.OPEN, ChangeStatus.rejected)
     earlier = changesets.of_skill(tx, draft.agent_id, draft.skill_name, statuses)
     keys = {each.id: set(map(key_of, each.ops)) for each in earlier if each.id != draft.id}

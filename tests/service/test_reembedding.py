@@ -50,7 +50,7 @@ def test_a_memory_that_is_deleted_meanwhile_gets_no_vector(services, tenant, ree
     reembed_while_deleting(f"/v1/memories/{deleted}")
 
     with services.core.database.autocommit(tenant.id) as tx:
-        assert not embeddings.count_stale(tx, "default", WordsOnlyEmbedder.model)
+        assert not embeddings.stale_memories(tx, WordsOnlyEmbedder.model, limit=1)
         (rows,) = memories.changed_since(tx, ScopeKey("default", USER), 0)
     assert {memory.id: indexed.embedding is not None for memory, indexed in rows} == {
         deleted: False,

@@ -7,9 +7,9 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.server import Server, eventually, free_port
@@ -61,15 +61,16 @@ def venv(request, tmp_path_factory):
     return venv
 
 
-@pytest.fixture
-def elsewhere():
+@pytest.fixture(scope="module")
+def elsewhere(venv):
+    """A home of its own for each install."""
     with tempfile.TemporaryDirectory(prefix="afterwit-") as home:
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         yield {"cwd": home, "env": environment | {"AFTERWIT_HOME": home, "COLUMNS": "200"}}
 
 
-@contextmanager
-def serving(venv, elsewhere):
+@pytest.fixture(scope="module")
+def server(venv, elsewhere):
     port, home = free_port(), Path(elsewhere["cwd"])
     command, log = [venv / "bin/afterwit", "serve", "--port", str(port)], home / "serve.log"
     with (
@@ -102,12 +103,17 @@ def test_the_demo_learns(venv, elsewhere):
     assert "After: 6 of 6 replies pass" in run(venv / "bin/afterwit", "demo", **elsewhere)
 
 
-def test_the_service_has_the_right_version_and_recalls_what_it_remembered(venv, elsewhere):
+def test_the_service_has_the_right_version_and_recalls_what_it_remembered(venv, elsewhere, server):
     afterwit, version = venv / "bin/afterwit", PYPROJECT["project"]["version"]
+
+    run(afterwit, "remember", FACT, **elsewhere)
+
+    assert FACT in run(afterwit, "recall", "Can I write to the staging database?", **elsewhere)
     assert run(afterwit, "--version", **elsewhere) == f"afterwit {version}\n"
+    assert httpx.get(f"{server.url}/openapi.json").json()["info"]["version"] == version
 
-    with serving(venv, elsewhere) as server, server.client((server.home / "api-key").read_text()) as http:
-        run(afterwit, "remember", FACT, **elsewhere)
 
-        assert FACT in run(afterwit, "recall", "Can I write to the staging database?", **elsewhere)
-        assert http.get("/openapi.json").json()["info"]["version"] == version
+def test_the_console_has_its_pages_and_stylesheet(server):
+    assert "Sign in" in httpx.get(f"{server.url}/console/sign-in").raise_for_status().text
+    stylesheet = httpx.get(f"{server.url}/console/console.css").raise_for_status()
+    assert stylesheet.content == (REPOSITORY / "api/console/static/console.css").read_bytes()

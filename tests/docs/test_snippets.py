@@ -8,7 +8,7 @@ import pytest
 
 from afterwit.runtime.settings import Settings
 from afterwit.runtime.stack import postgres, temporal
-from afterwit.runtime.stack.running import local_temporal_address
+from afterwit.runtime.stack.temporal import local_temporal_address
 from tests.docs.pages import PAGES, Page
 from tests.docs.reader import Reader, is_run
 from tests.runtime.importing.test_openclaw import write_history

@@ -21,11 +21,11 @@ from filelock import FileLock, Timeout
 
 from afterwit.api.app import create_app
 from afterwit.api.authenticator import Authenticator
+from afterwit.api.bounded_head import BoundedHead
 from afterwit.api.console.links import TemporalUi, link
 from afterwit.api.gateway import Gateway
 from afterwit.api.nudger import Nudger
 from afterwit.api.oidc import Issuer
-from afterwit.api.protocol import BoundedHead
 from afterwit.api.rate_limit import RateLimit
 from afterwit.api.signing_keys import SigningKeys
 from afterwit.home import KEY_FILE, URL_FILE

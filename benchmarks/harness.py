@@ -1,5 +1,6 @@
 """Starts a fresh service for a benchmark, and waits for it to learn."""
 
+import atexit
 import os
 import secrets
 import signal
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,8 @@ STOP_SECONDS = 30
 POLL_SECONDS = 0.1
 AFTERWIT = Path(sys.executable).with_name("afterwit")
 BOOTSTRAP_KEY = secrets.token_urlsafe()
+_reserved = ExitStack()
+atexit.register(_reserved.close)
 
 WaitForLearning = Callable[[httpx.Client, str], None]
 
@@ -135,8 +138,8 @@ def wait_until_ready(server: subprocess.Popen[bytes], url: str) -> None:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    """It stays reserved until this process ends, so nothing listens on it but the server that it is given to."""
+    return _reserved.enter_context(reserved_port())
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A real `afterwit serve`, and a tenant's view of it."""
 
-import atexit
 import json
 import os
 import signal
@@ -8,18 +7,15 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 
-from benchmarks.harness import reserved_port
+from benchmarks.harness import free_port
 
 BOOTSTRAP_KEY = "the-bootstrap-key-that-tests-use"
-
-_reserved = ExitStack()
-atexit.register(_reserved.close)
 
 
 def eventually(check, timeout=120):
@@ -30,11 +26,6 @@ def eventually(check, timeout=120):
         time.sleep(pause)
         pause = min(1.5 * pause, 0.2)  # Asking takes processor time from what is waited for.
     return result
-
-
-def free_port():
-    """It stays reserved until the tests end, so nothing listens on it but the server that it is given to."""
-    return _reserved.enter_context(reserved_port())
 
 
 @dataclass

@@ -6,6 +6,7 @@ from afterwit.models.fields import SHARED_AGENT
 from afterwit.retrieval.task_kinds import meaning_of
 from afterwit.service.core import Core
 from afterwit.service.cycle.filing import relocate_topic
+from afterwit.service.teaching import found_by
 from afterwit.store import agents, embeddings, memories, scopes, skills, topics
 from afterwit.store.database import Tx
 from afterwit.store.scopes import ScopeKey
@@ -65,7 +66,7 @@ def _examples(core: Core, tx: Tx) -> Counter[str]:
 def _memories(core: Core, tx: Tx) -> Counter[str]:
     model = core.embedder.model
     stale = embeddings.stale_memories(tx, model, _BATCH)
-    vectors = list(core.embedder.embed([row.content for row in stale])) if stale else []
+    vectors = list(core.embedder.embed([found_by(row.task, row.content) for row in stale])) if stale else []
     # No lock was held while they were embedded: a memory may since have been deleted, or its user erased.
     keys = sorted({ScopeKey(row.agent_id, row.user_id) for row in stale})
     revisions = {key: scopes.advance_existing(tx, key) for key in keys}

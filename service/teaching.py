@@ -41,9 +41,7 @@ def teach(core: Core, caller: Caller, agent_id: str, request: TeacherArtifactIn)
             memory = replace(
                 memory, content_key=key, provenance=Provenance("teacher", request.kind, prior=1.0)
             )
-            memories.add(
-                tx, [(memory, searchable(core.embedder, [f"{task or ''} {content}".strip()])[0])], revision
-            )
+            memories.add(tx, [(memory, searchable(core.embedder, [found_by(task, content)])[0])], revision)
             artifact = replace(artifact, memory_id=memory.id)
         teaching.put(tx, agent_id, artifact)
         if block_id:  # A new order about a block outranks an earlier rollback.
@@ -53,6 +51,11 @@ def teach(core: Core, caller: Caller, agent_id: str, request: TeacherArtifactIn)
         agents.ask_for_pack(tx, agent_id)
         audit.note(tx, caller.actor, "teaching.given", artifact.id, agent_id=agent_id, kind=request.kind)
     return _describe(artifact)
+
+
+def found_by(task: str | None, content: str) -> str:
+    """The text that stands for a memory in search."""
+    return f"{task} {content}" if task else content
 
 
 def list_artifacts(core: Core, caller: Caller, agent_id: str) -> list[TeacherArtifact]:

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, Table, or_, select, union, update
 
 from afterwit.store.database import Tx
-from afterwit.store.tables import examples, memories, skills, topics
+from afterwit.store.tables import examples, memories, skills, teacher_artifacts, topics
 from afterwit.store.types import Vector
 
 
@@ -19,7 +19,14 @@ def tenants_with_stale(connection: Connection, model: str) -> list[str]:
 
 
 def stale_memories(tx: Tx, model: str, limit: int) -> Sequence[Row[*tuple[Any, ...]]]:
-    query = select(memories.c.id, memories.c.agent_id, memories.c.user_id, memories.c.content)
+    """A teacher's memory comes with the task that it was taught for."""
+    taught = select(teacher_artifacts.c.task).where(
+        tx.owns(teacher_artifacts),
+        teacher_artifacts.c.agent_id == memories.c.agent_id,
+        teacher_artifacts.c.memory_id == memories.c.id,
+    )
+    task = taught.limit(1).scalar_subquery().label("task")
+    query = select(memories.c.id, memories.c.agent_id, memories.c.user_id, memories.c.content, task)
     return tx.connection.execute(query.where(tx.owns(memories), is_stale(memories, model)).limit(limit)).all()
 
 

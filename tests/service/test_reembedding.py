@@ -56,3 +56,17 @@ def test_a_memory_that_is_deleted_meanwhile_gets_no_vector(services, tenant, ree
         deleted: False,
         kept: True,
     }
+
+
+def test_a_teachers_memory_is_embedded_with_its_task_again(services, tenant):
+    taught = {"kind": "teaching", "task": "Refund an order", "content": "Ask Finance first"}
+    tenant.http.post("/v1/agents/default/teacher-artifacts", json=taught).raise_for_status()
+    embedder = WordsOnlyEmbedder()
+
+    reembed_tenant(replace(services.core, embedder=embedder), tenant.id)
+
+    with services.core.database.autocommit(tenant.id) as tx:
+        ([(_, indexed)],) = memories.changed_since(tx, ScopeKey("default"), 0)
+    assert indexed.embedding == pytest.approx(
+        embedder.embed(["Refund an order Ask Finance first"])[0], abs=1e-3
+    )

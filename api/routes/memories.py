@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from afterwit.api.dependencies import ConfinedLearner, GatewayDep, Page, Reviewer, WithinBatchLimit
 from afterwit.models import Memory, MemoryIds, MemoryIn, MemoryKind, Scope, UserProfile
 from afterwit.models.fields import AgentId, ObjectId, Timestamp, UserId
-from afterwit.models.operator import ApprovedMemory, MemoryEdit
+from afterwit.models.memories import ApprovedMemory, MemoryEdit
 from afterwit.service.consulting.profiles import read_profile
 from afterwit.service.memories import listing
 

@@ -6,7 +6,7 @@ import typer
 
 from afterwit.gateway import path_segment
 from afterwit.models import Memory
-from afterwit.models.operator import ApprovedMemory, MemoryEdit
+from afterwit.models.memories import ApprovedMemory, MemoryEdit
 from afterwit.runtime.cli.output import note, show_json, show_result, show_table, when
 from afterwit.runtime.cli.remote import Agent, AsJson, call, client_command, connect, fetch_all
 

@@ -1,9 +1,22 @@
 """The wire models."""
 
 from afterwit.models.admin import AuditEntry, Delivery, DeliveryStatus, Erasure, Purged
+from afterwit.models.agents import (
+    AgentRuntime,
+    AgentSettings,
+    Failure,
+    Governance,
+    Materialization,
+    OpCounts,
+    Pending,
+    Retried,
+    Scheduled,
+)
 from afterwit.models.backfill import BackfillIn, BackfillOut, BackfillSchedule, BackfillScheduleIn
 from afterwit.models.curation import Replayed, ReplayIn
+from afterwit.models.episodes import Episode, Feedback, LabelSource, Lane, LearningState, RecordedRun
 from afterwit.models.insights import (
+    DailyUsage,
     Experiment,
     ExportedRun,
     Insights,
@@ -13,6 +26,7 @@ from afterwit.models.insights import (
     ServedSkill,
     SkillInsight,
 )
+from afterwit.models.keys import ApiKey, ApiKeyIn, NewApiKey, Permission
 from afterwit.models.loop import (
     AskIn,
     AskOut,
@@ -36,38 +50,7 @@ from afterwit.models.loop import (
     ToolCall,
     Verification,
 )
-from afterwit.models.operator import (
-    AgentRuntime,
-    AgentSettings,
-    ApiKey,
-    ApiKeyIn,
-    ApprovedMemory,
-    Bullet,
-    BulletIn,
-    DailyUsage,
-    Episode,
-    Failure,
-    Feedback,
-    Governance,
-    LabelSource,
-    Lane,
-    LearningState,
-    Materialization,
-    Memory,
-    MemoryEdit,
-    NewApiKey,
-    OpCounts,
-    Pending,
-    Permission,
-    RecordedRun,
-    Retried,
-    Scheduled,
-    Section,
-    Skill,
-    SkillChange,
-    SkillIn,
-    UserProfile,
-)
+from afterwit.models.memories import ApprovedMemory, Memory, MemoryEdit, UserProfile
 from afterwit.models.packs import (
     AppliedOp,
     BlockRecord,
@@ -98,11 +81,17 @@ from afterwit.models.review import (
     SkillOp,
 )
 from afterwit.models.skills import (
+    Bullet,
+    BulletIn,
     FileContent,
+    Section,
+    Skill,
+    SkillChange,
     SkillDiff,
     SkillExport,
     SkillFile,
     SkillImport,
+    SkillIn,
     SkillStatus,
     SkillVersion,
     VersionBullet,

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from afterwit.models.operator import Scheduled
+from afterwit.models.agents import Scheduled
 
 
 class ReplayIn(BaseModel):

@@ -1,11 +1,11 @@
 """What an agent's learning has achieved, and its runs as they are exported."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from pydantic import BaseModel
 
-from afterwit.models.operator import RecordedRun
+from afterwit.models.episodes import RecordedRun
 
 
 class Lift(BaseModel):
@@ -92,3 +92,11 @@ class ExportedRun(RecordedRun):
     reward_strength: Literal["strong", "judged", "weak"]
     served: list[ServedSkill]
     holdout: bool
+
+
+class DailyUsage(BaseModel):
+    day: date
+    purpose: str
+    calls: int
+    input_tokens: int
+    output_tokens: int

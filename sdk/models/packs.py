@@ -6,8 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from afterwit.models.agents import OpCounts
+from afterwit.models.episodes import LabelSource
 from afterwit.models.fields import Cleaned, Closed, Items, NotBlank, ObjectId, Score, Text, Timestamp
-from afterwit.models.operator import LabelSource, OpCounts
 
 
 class Handoff(StrEnum):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, StrictBool
 
 from afterwit.models.fields import Cleaned
 from afterwit.models.loop import Outcome, Verification
-from afterwit.models.operator import Section
+from afterwit.models.skills import Section
 
 
 class OpType(StrEnum):

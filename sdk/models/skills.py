@@ -1,15 +1,24 @@
-"""A skill as a folder of files, and its history."""
+"""A skill: its rules, its folder of files, and its history."""
 
 import hashlib
 import re
 import unicodedata
 from datetime import datetime
-from typing import Annotated
+from enum import StrEnum
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from afterwit.models.fields import Exact, Items, SkillOwner
-from afterwit.models.operator import Section
+from afterwit.models.fields import (
+    Cleaned,
+    Exact,
+    Items,
+    NotBlank,
+    SkillName,
+    SkillOwner,
+    Text,
+)
+from afterwit.models.loop import Request
 
 SKILL_FILE = "SKILL.md"
 MAX_MARKDOWN = 200_000
@@ -40,6 +49,77 @@ def _refuse_unsafe(path: str) -> str:
     if len(path.encode()) > MAX_PATH_BYTES:
         raise ValueError(f"a path is at most {MAX_PATH_BYTES} bytes")
     return path
+
+
+class Section(StrEnum):
+    """The parts of a skill, in the order in which they are written."""
+
+    steps = "steps"
+    pitfalls = "pitfalls"
+    heuristics = "heuristics"
+    verification = "verification"
+    snippets = "snippets"
+    notes = "notes"
+
+
+class BulletIn(BaseModel):
+    section: Section = Section.steps
+    content: Annotated[str, Field(min_length=3, max_length=2000), Cleaned, NotBlank]
+    issue: Text = ""
+    keywords: Items[Text] = Field(default_factory=list)
+
+
+class SkillIn(Request):
+    _refused = dict.fromkeys(
+        ("agent", "agentid", "scope", "user", "userid"), "a skill belongs to the agent named in `agent_id`"
+    )
+
+    agent_id: SkillOwner = "default"
+    name: SkillName
+    description: Annotated[str, Field(max_length=1024), Cleaned, NotBlank]
+    bullets: Items[BulletIn] | None = Field(default=None, max_length=1000)
+    body: Annotated[str, Field(max_length=200_000), Cleaned] | None = None
+    """Markdown, read when there are no bullets."""
+    tags: Items[Annotated[str, Field(max_length=64), Cleaned]] = Field(default_factory=list, max_length=50)
+
+
+class SkillChange(BaseModel):
+    changeset_id: str | None
+    status: Literal["applied", "unchanged"]
+    skill_id: str
+    version: int
+    warnings: list[str]
+
+
+class Bullet(BaseModel):
+    id: str
+    section: Section
+    content: str
+    issue: str
+    keywords: list[str]
+    helpful: int
+    harmful: int
+    neutral: int
+    used: int
+    status: Literal["active", "removed"]
+    sources: list[str]
+    """The newest episodes that taught it."""
+
+
+class Skill(BaseModel):
+    id: str
+    agent_id: str
+    name: str
+    description: str
+    version: int
+    status: str
+    pinned: bool
+    tags: list[str]
+    uses: int
+    success_rate: float | None
+    bullets: list[Bullet]
+    created_at: datetime
+    updated_at: datetime
 
 
 class FileContent(BaseModel):

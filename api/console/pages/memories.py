@@ -7,7 +7,7 @@ from afterwit.api.console.routing import page_router
 from afterwit.api.console.visit import Confined, OrBlank, Reviewing
 from afterwit.models import MemoryKind
 from afterwit.models.fields import ObjectId, Text, UserId
-from afterwit.models.operator import MemoryEdit
+from afterwit.models.memories import MemoryEdit
 from afterwit.service.memories import listing
 
 router = page_router()

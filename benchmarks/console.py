@@ -18,6 +18,7 @@ from afterwit.runtime.stack import local_postgres
 from benchmarks.harness import Service, default_settings, running_service, strict_client
 from benchmarks.interface_calls import Known
 from benchmarks.interfaces import SIZES, TURNS, Stopwatch, fill
+from benchmarks.scores import at_most
 from benchmarks.seeding import Seeder
 from benchmarks.workload import AGENT
 
@@ -88,7 +89,7 @@ def main(passes: Annotated[int, typer.Option(min=1, help="Passes over the pages.
     for line, seconds in watch.seconds.items():
         typer.echo(f"{watch.median_ms(line):8.1f} {1000 * max(seconds):8.1f}  {line}")
     slowest = max(map(watch.median_ms, PAGES))
-    typer.echo(f"Slowest median: {slowest:.0f} ms (at most {BAR_MS}: {'met' if slowest <= BAR_MS else 'MISSED'})")
+    typer.echo(f"Slowest median: {slowest:.0f} ms ({at_most(BAR_MS).verdict(slowest)})")
 
 
 if __name__ == "__main__":

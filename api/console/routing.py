@@ -37,7 +37,8 @@ def page_router() -> APIRouter:
 
 async def sign_in_page(request: Request, status: int, problem: str = "") -> Response:
     """Stands in for the page that was asked for, and leads back to it."""
-    token = cookie.token_of(request) or secrets.token_urlsafe(32)  # No session, but the form needs a proof.
+    held = cookie.token_of(request)
+    token = held or secrets.token_urlsafe(32)  # It is no session, but the form needs a proof.
     response = render(
         request,
         "sign_in",
@@ -46,7 +47,8 @@ async def sign_in_page(request: Request, status: int, problem: str = "") -> Resp
         proof=cookie.proof_for(token),
         back=await _origin(request),
     )
-    cookie.keep(request, response, token)
+    if not held:
+        cookie.keep(request, response, token)
     return response
 
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from afterwit import GatewayClient, RecallRequest
+from tests.api.console.support import Browser
 from tests.api.issuer import AUDIENCE, running_issuer
 from tests.api.mcp_support import call_tool
 from tests.otlp import Trace, request
@@ -60,6 +61,17 @@ async def test_a_token_works_over_rest_mcp_and_otlp(replica, issuer, tenant):
 
     assert (tenant.memories(), tenant.episode(episode_id)["agent_id"]) == (["Opens at nine"], "support")
     assert tenant.get("/v1/admin/audit")[0]["actor"] == "oidc:ann"
+
+
+def test_a_token_signs_in_to_the_console_with_its_scopes_and_its_rate_limit(replica, issuer, tenant):
+    token = issuer.token(tid=tenant.id, scp="learn")
+    with Browser(replica.url) as browser, replica.client(token) as flood:
+        assert f"Tenant {tenant.id}" in browser.sign_in(token).text
+        assert browser.open("review").status == 403
+
+        until_limited(flood)
+
+        assert any("The rate limit is 120" in browser.open("recall").text for _ in range(PER_MINUTE))
 
 
 def test_a_wrong_token_is_refused_at_every_door(replica, issuer):

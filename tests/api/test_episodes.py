@@ -110,3 +110,26 @@ def test_agents_are_listed_by_id_however_they_became_known(tenant):
     found = pages(tenant, "/v1/agents", cursor="agent_id", limit=2)
 
     assert [[agent["agent_id"] for agent in page] for page in found] == [["a", "b"], ["c"]]
+
+
+def test_each_listed_agent_has_its_own_counts(tenant):
+    for name in ("refunds", "returns"):
+        tenant.author(name, "For every agent", agent="*")
+    for name in ("refunds", "parcels"):  # The first overrides the shared one.
+        tenant.author(name, "For one agent", agent="busy")
+    tenant.remember("Opens at nine", agent="busy")
+    tenant.record("Say hello", agent="busy")
+    pack_id = tenant.learn("busy")["last_materialization"]["pack_id"]
+    tenant.http.patch("/v1/agents/idle/settings", json={"paused": True}).raise_for_status()
+    tenant.post("/v1/episodes:batch?lane=backfill", [{"scope": {"agent_id": "idle"}}] * 2)
+
+    assert [
+        (
+            each["skills"],
+            each["memories"],
+            each["learned"],
+            each["pending"]["backfill"],
+            each["active_pack"] == pack_id,
+        )
+        for each in tenant.get("/v1/agents")
+    ] == [(3, 1, 1, 0, True), (2, 0, 0, 2, False)]

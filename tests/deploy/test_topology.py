@@ -17,6 +17,7 @@ import pytest
 
 from afterwit.runtime.settings import Settings
 from afterwit.runtime.stack import child_process, local_temporal, postgres, temporal
+from tests.api.console.support import Browser
 from tests.deploy.compose import REPOSITORY, SECRETS, mounted_file, read_compose
 from tests.server import BOOTSTRAP_KEY, Server, Tenant, eventually, free_port
 from tests.workflows.support import RULE, TASK
@@ -174,6 +175,11 @@ def test_two_apis_and_two_workers_go_round_the_loop_and_outlive_one_of_each(host
         assert RULE in recalled["instructions"]
         writer.feedback(writer.record(TASK, recall_id=recalled["recall_id"]), 1)
         assert writer.learn()["learned"] == 2
+
+        with Browser(first.url) as browser:
+            browser.sign_in(writer.key)
+            history = browser.open(f"{second.url}/console/overview").link("Workflow history")
+        assert str(history).startswith("http://127.0.0.1:8233/namespaces/afterwit/workflows/learn%2F")
 
         for replica in (first, workers[0]):
             replica.process.terminate()

@@ -74,11 +74,16 @@ class Settings(BaseSettings):
     """Whether `afterwit serve` also runs a worker."""
 
     embeddings_model: str | None = None
-    """A Hugging Face repository or a folder with an ONNX model, the server's model, or `none`."""
+    """A Hugging Face repository or a folder with an ONNX model, the server's model, or `none` for words only.
+
+    Unset, it is `Xenova/all-MiniLM-L6-v2`, or `voyage-3.5` with a server.
+    """
     embeddings_file: str | None = None
+    """The model's ONNX file. Unset, it is `onnx/model.onnx`, or the default model's int8 file."""
     embeddings_url: HttpUrl | None = None
     """A server with a `/v1/embeddings` route."""
     embeddings_api_key: SecretStr | None = None
+    """That server's key."""
     embeddings_deadline_seconds: float = Field(default=0.75, gt=0)
     """How long a recall waits for that server before it goes by words alone."""
 
@@ -87,18 +92,25 @@ class Settings(BaseSettings):
     anthropic_api_key: SecretStr | None = Field(
         default=None, validation_alias=AliasChoices("AFTERWIT_ANTHROPIC_API_KEY", "ANTHROPIC_API_KEY")
     )
+    """Claude's key. It is also read without the prefix."""
     llm_model: str | None = None
+    """Unset, it is `claude-sonnet-5-6`. An OpenAI-compatible server needs it."""
     llm_base_url: str | None = None
+    """Unset, it is Anthropic's. An OpenAI-compatible server needs it."""
     llm_api_key: SecretStr | None = None
     """For an OpenAI-compatible server."""
     llm_json_mode: Literal["json_schema", "json_object"] = "json_schema"
+    """Use `json_object` for such a server that takes no schema."""
     llm_extra_body: dict[str, Any] = {}
-    """Added to each request to an OpenAI-compatible server."""
+    """JSON that is added to each request to such a server, like `{"temperature": 0}`."""
     llm_effort: Literal["low", "medium", "high", "xhigh", "max"] = "low"
+    """How much Claude thinks."""
     llm_max_tokens: int = Field(default=8000, ge=100)
+    """The longest reply, thinking included."""
     llm_timeout_seconds: float = Field(default=120, gt=0, le=900)
+    """For one request to the model."""
     daily_token_budget: int = Field(default=5_000_000, ge=0)
-    """For each tenant and UTC day; 0 is unlimited."""
+    """Tokens of the model, for each tenant and UTC day; 0 is unlimited."""
 
     governance_mode: Governance = Governance.auto
     """Under `propose_only`, nothing learned takes effect without review. An agent's own setting wins."""
@@ -115,6 +127,7 @@ class Settings(BaseSettings):
     webhook_secret: SecretStr | None = None
     """Signs each notice."""
     webhook_events: frozenset[WebhookEvent] = frozenset(get_args(WebhookEvent))
+    """The notices to send, as a JSON list."""
 
     @property
     def policy(self) -> Policy:

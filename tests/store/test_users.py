@@ -10,7 +10,7 @@ DERIVED = {
 }
 NOTHING_OF_A_USER = {
     *("agents", "audit", "backfill_schedules", "deliveries", "errands"),
-    *("skill_files", "teacher_artifacts", "usage"),
+    *("sessions", "skill_files", "teacher_artifacts", "usage"),
 }
 NAMING_A_USER = {table for table in metadata.tables.values() if "user_id" in table.c}
 

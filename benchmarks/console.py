@@ -1,6 +1,7 @@
 """How long does each page of the console take, on the large deployment of `interfaces`?
 
-Its runs are spread over the last 29 days, so that the chart of success covers them all.
+Its runs are spread over the last 29 days, so that the chart of success covers them all. Each is a unit of a
+holdout, which is the most that the lift can have to read.
 
     uv run python -m benchmarks.console
 """
@@ -47,6 +48,11 @@ PAGES = (
     "GET pack?pack={pack_id}",
     "GET backfills",
 )
+_HOLD_OUT = """
+INSERT INTO exposures (recall_id, trial, tenant_id, agent_id, arm, unit, reward)
+SELECT id, 'holdout@0.1', tenant_id, agent_id, CASE WHEN random() < 0.1 THEN 'held_out' ELSE 'treated' END, md5(id), reward
+FROM recalls WHERE episode_id IS NOT NULL
+"""
 
 
 def prepare(service: Service) -> Known:
@@ -56,8 +62,10 @@ def prepare(service: Service) -> Known:
         psycopg.connect(url.replace("+psycopg", ""), autocommit=True) as database,
     ):
         database.execute("UPDATE episodes SET occurred_at = now() - random() * interval '29 days'")
-        database.execute("VACUUM ANALYZE episodes")
+        database.execute(_HOLD_OUT)
+        database.execute("VACUUM ANALYZE episodes, exposures")
     client = service.client
+    client.patch(f"/v1/agents/{AGENT}/settings", json={"holdout_rate": 0.1})
     return known | {
         "rule_id": client.get(f"/v1/skills/{known['skill_id']}").json()["bullets"][0]["id"],
         "changeset_id": client.get("/v1/changesets", params={"status": ""}).json()[0]["id"],

@@ -1,8 +1,10 @@
 """What an agent's learning has achieved, and what it has cost."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from heapq import nlargest
 
 from afterwit.learning.labels import success_rate
 from afterwit.learning.trials import Comparison, success_intervals
@@ -11,16 +13,25 @@ from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.store import agents, changesets, experiments, exposures, insights, skills, usage
 from afterwit.store.database import Tx
-from afterwit.store.insights import RuleMarks
+from afterwit.store.insights import RuleMarks, SkillRecord
 
 _EXPERIMENTS = 20
+_MOST_USED = 5
 _PROBLEM_RULES = 10
 _COST_DAYS = 30
 
 
+@dataclass(frozen=True)
+class Highlights:
+    most_used: list[SkillInsight]
+    problem_rules: list[ProblemRule]
+    pending_changesets: int
+    tenant_cost: LearningCost
+
+
 def agent_insights(core: Core, caller: Caller, agent_id: str) -> Insights:
     with core.database.autocommit(caller.tenant_id) as tx:
-        known = _skills(tx, agent_id)
+        known = _skills(insights.skill_records(tx, agent_id))
         return Insights(
             agent_id=agent_id,
             learning_lift=_lift(core, tx, agent_id),
@@ -30,6 +41,24 @@ def agent_insights(core: Core, caller: Caller, agent_id: str) -> Insights:
             problem_rules=_problem_rules(tx, agent_id, {skill.id for skill in known}),
             tenant_learning_cost_30d=_cost(tx),
         )
+
+
+def agent_highlights(core: Core, caller: Caller, agent_id: str) -> Highlights:
+    """The part of the insights that fits on one screen, less the lift, which can then be read meanwhile."""
+    with core.database.autocommit(caller.tenant_id) as tx:
+        records = insights.skill_records(tx, agent_id)
+        used = (each for each in records if each.uses)
+        return Highlights(
+            most_used=_skills(nlargest(_MOST_USED, used, key=lambda each: each.uses)),
+            problem_rules=_problem_rules(tx, agent_id, {each.id for each in records}),
+            pending_changesets=changesets.count_pending(tx, agent_id),
+            tenant_cost=_cost(tx),
+        )
+
+
+def agent_lift(core: Core, caller: Caller, agent_id: str) -> Lift:
+    with core.database.autocommit(caller.tenant_id) as tx:
+        return _lift(core, tx, agent_id)
 
 
 def list_experiments(
@@ -57,8 +86,9 @@ def _lift(core: Core, tx: Tx, agent_id: str) -> Lift:
     )
 
 
-def _skills(tx: Tx, agent_id: str) -> list[SkillInsight]:
-    records = insights.skill_records(tx, agent_id)
+def _skills(records: Sequence[SkillRecord]) -> list[SkillInsight]:
+    labelled = {each.id: each.rewards for each in records if each.rewards.units}
+    intervals = dict(zip(labelled, success_intervals(list(labelled.values())), strict=True))
     return [
         SkillInsight(
             id=each.id,
@@ -67,9 +97,9 @@ def _skills(tx: Tx, agent_id: str) -> list[SkillInsight]:
             status=each.status,
             uses=each.uses,
             success_rate=success_rate(each.rewards.total, each.rewards.units),
-            success_90ci=interval if each.rewards.units else None,
+            success_90ci=intervals.get(each.id),
         )
-        for each, interval in zip(records, success_intervals([r.rewards for r in records]), strict=True)
+        for each in records
     ]
 
 

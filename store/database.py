@@ -37,7 +37,7 @@ class Tx:
     def savepoint(self) -> AbstractContextManager[object]:
         return self.connection.begin_nested()
 
-    def owns(self, table: Table, agent_id: str | ColumnElement[str] | None = None) -> ColumnElement[bool]:
+    def owns(self, table: Table, agent_id: str | None = None) -> ColumnElement[bool]:
         tenant = table.c.tenant_id == self.tenant_id
         return tenant if agent_id is None else tenant & (table.c.agent_id == agent_id)
 

@@ -54,7 +54,7 @@ def set_example(
     tx.connection.execute(update(examples).where(*where).values(values))
 
 
-def is_stale(table: Table, model: str) -> ColumnElement[bool]:
+def is_stale(table: Table, model: str | ColumnElement[str]) -> ColumnElement[bool]:
     # Two ranges rather than <>, so that the index finds the few stale rows among the many current ones.
     made_by = table.c.embedding_model
     return or_(made_by < model, made_by > model, made_by.is_(None))

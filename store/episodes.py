@@ -10,6 +10,7 @@ from afterwit.learning.labels import Label
 from afterwit.learning.run import Run
 from afterwit.models import Feedback, LabelSource, Lane
 from afterwit.store.database import Tx
+from afterwit.store.exposures import relabel_recalls
 from afterwit.store.records import Consultation, Stage
 from afterwit.store.scopes import ScopeKey
 from afterwit.store.tables import AWAITS_MODEL, PENDING, episodes, evidence, recalls
@@ -197,7 +198,7 @@ def _take_back_credit(tx: Tx, episode_id: str) -> None:
     tx.connection.execute(delete(recalls).where(tx.owns(recalls), recalls.c.id == episode_id))
     unclaimed = dict.fromkeys(("episode_id", "reward", "label_source", "labelled_at"))
     claimed = update(recalls).where(tx.owns(recalls), recalls.c.episode_id == episode_id)
-    tx.connection.execute(claimed.values(loaded=[], **unclaimed))
+    relabel_recalls(tx, claimed.values(loaded=[], **unclaimed))
 
 
 def pending_by_lane(tx: Tx, agent_id: str, *, at_most: int) -> dict[Lane, int]:

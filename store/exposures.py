@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, insert, select
+from sqlalchemy import ColumnElement, Update, func, insert, select, update
 
 from afterwit.learning.trials import Comparison, Sample
 from afterwit.store.database import Tx
@@ -38,6 +38,13 @@ def add(tx: Tx, recall_id: str, agent_id: str, drawn: Sequence[Exposure]) -> Non
     shared = {"tenant_id": tx.tenant_id, "agent_id": agent_id, "recall_id": recall_id}
     for exposure in drawn:
         tx.connection.execute(_INSERT, shared | exposure._asdict())
+
+
+def relabel_recalls(tx: Tx, change: Update) -> None:
+    """Makes a change to the labels of recalls, and gives their exposures the same rewards."""
+    changed = change.returning(recalls.c.id, recalls.c.reward).cte()
+    own = (tx.owns(exposures), exposures.c.recall_id == changed.c.id)
+    tx.connection.execute(update(exposures).where(*own).values(reward=changed.c.reward))
 
 
 def canaries_of(tx: Tx, recall_ids: Collection[str]) -> defaultdict[str, dict[str, Arm]]:
@@ -76,9 +83,8 @@ def last_holdout(tx: Tx, agent_id: str) -> str | None:
 def _samples(tx: Tx, where: ColumnElement[bool]) -> dict[tuple[str, str], Sample]:
     """A unit counts once, with the mean of its labelled runs."""
     units = (
-        select(exposures.c.trial, exposures.c.arm, func.avg(recalls.c.reward).label("reward"))
-        .join_from(exposures, recalls)
-        .where(where, recalls.c.reward.is_not(None))
+        select(exposures.c.trial, exposures.c.arm, func.avg(exposures.c.reward).label("reward"))
+        .where(where, exposures.c.reward.is_not(None))
         .group_by(exposures.c.trial, exposures.c.arm, exposures.c.unit)
         .subquery()
     )

@@ -11,6 +11,7 @@ from afterwit.learning.labels import Label
 from afterwit.learning.packs.files import encode
 from afterwit.models import LabelEvent
 from afterwit.store.database import Tx
+from afterwit.store.exposures import relabel_recalls
 from afterwit.store.records import Served
 from afterwit.store.scopes import ScopeKey, Searchable
 from afterwit.store.tables import episodes, recalls
@@ -91,7 +92,7 @@ def set_label(tx: Tx, episode_id: str, label: Label, loaded: Sequence[str] | Non
         label.source
     )
     statement = update(recalls).where(tx.owns(recalls), recalls.c.episode_id == episode_id, changed)
-    tx.connection.execute(statement.values(values if loaded is None else values | {"loaded": list(loaded)}))
+    relabel_recalls(tx, statement.values(values if loaded is None else values | {"loaded": list(loaded)}))
 
 
 def claimed(tx: Tx, recall_ids: Sequence[str]) -> dict[str, Served]:

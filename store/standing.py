@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import reduce
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import JSON, ColumnElement, Table, cast, func, literal, select, true
+from sqlalchemy import JSON, ColumnElement, RowMapping, Table, Text, bindparam, cast, func, select, true
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from afterwit.models import Lane
@@ -60,54 +61,29 @@ class Standing(NamedTuple):
     last_pack: LastPack | None
 
 
-def of_agents(tx: Tx, agent_ids: Sequence[str], embedding_model: str) -> list[Standing]:
-    """In the order of their ids."""
-    wanted = func.unnest(literal(list(agent_ids), ARRAY(Id))).table_valued("id").render_derived()
-    agent_id = wanted.c.id
-    stored = (agents.c[name] for name in StoredAgent.__dataclass_fields__)
-    pointer = select(scopes.c.pack_id).where(tx.owns(scopes, agent_id), scopes.c.user_id == EVERYONE)
-    parts = [
-        select(*stored).where(tx.owns(agents, agent_id)).lateral(),
-        select(*_counts(tx, agent_id, embedding_model)).lateral(),
-        select(packs.c.id, cast(packs.c.manifest, JSON)["handoff"].as_string())
-        .where(tx.owns(packs, agent_id), packs.c.id == pointer.correlate(wanted).scalar_subquery())
-        .lateral(),
-        select(*(packs.c[name] for name in LastPack._fields))
-        .where(tx.owns(packs, agent_id))
-        .order_by(packs.c.created_at.desc())
-        .limit(1)
-        .lateral(),
-    ]
-    query = select(agent_id, *parts).select_from(wanted).order_by(agent_id)
-    for part in parts:
-        query = query.outerjoin(part, true())
-    found = []
-    for row in tx.connection.execute(query).mappings():
-        agent, counts, active, last = ([row[column] for column in part.c] for part in parts)
-        found.append(
-            Standing(
-                row[agent_id],
-                StoredAgent(*agent) if any(agent) else StoredAgent(),
-                Counts(*counts),
-                ActivePack(*active) if any(active) else None,
-                LastPack(*last) if any(last) else None,
-            )
-        )
-    return found
+_WANTED = func.unnest(bindparam("agent_ids", type_=ARRAY(Id))).table_valued("id").render_derived()
+_AGENT_ID = _WANTED.c.id
 
 
-def _counts(tx: Tx, agent_id: ColumnElement[str], embedding_model: str) -> list[ColumnElement[int]]:
+def _in_tenant(table: Table) -> ColumnElement[bool]:
+    return table.c.tenant_id == bindparam("tenant_id")
+
+
+def _own(table: Table) -> ColumnElement[bool]:
+    return _in_tenant(table) & (table.c.agent_id == _AGENT_ID)
+
+
+def _count(table: Table, *conditions: Any) -> ColumnElement[int]:
+    return select(func.count()).where(*conditions).correlate_except(table).scalar_subquery()
+
+
+def _counts() -> list[ColumnElement[int]]:
     """The fields of `Counts`. Each is read from an index; runs are sorted as `episodes.state_of` does it."""
 
-    def count(table: Table, *conditions: Any) -> ColumnElement[int]:
-        return (
-            select(func.count()).where(tx.owns(table), *conditions).correlate_except(table).scalar_subquery()
-        )
-
     def own(table: Table, *conditions: Any) -> ColumnElement[int]:
-        return count(table, table.c.agent_id == agent_id, *conditions)
+        return _count(table, _own(table), *conditions)
 
-    run = episodes.c
+    run, model = episodes.c, bindparam("embedding_model", type_=Text)
     is_learned = run.stage == Stage.learned
     waits_for_model = (AWAITS_MODEL, is_learned, run.consultation == Consultation.waiting)
     return [
@@ -117,8 +93,45 @@ def _counts(tx: Tx, agent_id: ColumnElement[str], embedding_model: str) -> list[
             for lane in (Lane.live, Lane.backfill)
         ),
         own(episodes, run.stage == Stage.set_aside) + own(episodes, is_learned, SET_ASIDE_BY_MODEL),
-        count(skills, visible_to(agent_id), skills.c.status != "archived"),
+        _count(skills, _in_tenant(skills), visible_to(_AGENT_ID), skills.c.status != "archived"),
         own(memories, CURRENT),
         own(memories, AWAITS_MODEL),
-        own(memories, is_stale(memories, embedding_model)) + own(skills, is_stale(skills, embedding_model)),
+        own(memories, is_stale(memories, model)) + own(skills, is_stale(skills, model)),
     ]
+
+
+_POINTER = select(scopes.c.pack_id).where(_own(scopes), scopes.c.user_id == EVERYONE).correlate(_WANTED)
+_PARTS = (
+    select(*(agents.c[name] for name in StoredAgent.__dataclass_fields__)).where(_own(agents)).lateral(),
+    select(*_counts()).lateral(),
+    select(packs.c.id, cast(packs.c.manifest, JSON)["handoff"].as_string())
+    .where(_own(packs), packs.c.id == _POINTER.scalar_subquery())
+    .lateral(),
+    select(*(packs.c[name] for name in LastPack._fields))
+    .where(_own(packs))
+    .order_by(packs.c.created_at.desc())
+    .limit(1)
+    .lateral(),
+)
+_STANDING = reduce(
+    lambda query, part: query.outerjoin(part, true()),
+    _PARTS,
+    select(_AGENT_ID, *_PARTS).select_from(_WANTED).order_by(_AGENT_ID),
+)
+
+
+def of_agents(tx: Tx, agent_ids: Sequence[str], embedding_model: str) -> list[Standing]:
+    """In the order of their ids."""
+    values = {"tenant_id": tx.tenant_id, "agent_ids": list(agent_ids), "embedding_model": embedding_model}
+    return [_standing(row) for row in tx.connection.execute(_STANDING, values).mappings()]
+
+
+def _standing(row: RowMapping) -> Standing:
+    agent, counts, active, last = ([row[column] for column in part.c] for part in _PARTS)
+    return Standing(
+        row[_AGENT_ID],
+        StoredAgent(*agent) if any(agent) else StoredAgent(),
+        Counts(*counts),
+        ActivePack(*active) if any(active) else None,
+        LastPack(*last) if any(last) else None,
+    )

@@ -142,5 +142,15 @@ exposures = Table(
     id_column("arm"),
     # A digest of whom the arm was drawn for: the user, or else the conversation, or else the recall.
     id_column("unit"),
-    Index("exposures_by_trial", "tenant_id", "trial", "agent_id", "unit", "recall_id"),
+    # A copy of its recall's, so that a trial is read from one index, with no join.
+    Column("reward", Double),
+    Index(
+        "exposures_by_trial",
+        "tenant_id",
+        "trial",
+        "agent_id",
+        "arm",
+        "unit",
+        postgresql_include=["reward", "recall_id"],
+    ),
 )

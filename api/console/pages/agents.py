@@ -13,7 +13,7 @@ from afterwit.models import Permission
 from afterwit.models.fields import AgentId
 from afterwit.service import agents
 from afterwit.service.history import success_trend
-from afterwit.service.insights import agent_insights
+from afterwit.service.insights import agent_highlights, agent_lift
 
 router = page_router()
 
@@ -32,16 +32,17 @@ async def list_agents(visit: SignedIn, after: AgentId | None = None) -> Response
 
 @router.get("/overview")
 async def overview(visit: Learning, days: Annotated[int, Query(ge=1, le=366)] = 30) -> Response:
-    runtime, insights, trend = await asyncio.gather(
+    highlights, lift, runtime, trend = await asyncio.gather(
+        visit.run(agent_highlights, visit.agent_id),
+        visit.run(agent_lift, visit.agent_id),
         visit.run(agents.agent_runtime, visit.agent_id),
-        visit.run(agent_insights, visit.agent_id),
         visit.run(success_trend, visit.agent_id, timedelta(days=days)),
     )
     return visit.page(
         "overview",
         runtime=runtime,
-        insights=insights,
-        most_used=sorted((each for each in insights.skills if each.uses), key=lambda each: -each.uses)[:5],
+        highlights=highlights,
+        lift=lift,
         trend=trend,
         chart=success_chart(trend),
         days=days,

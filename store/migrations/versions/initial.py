@@ -511,13 +511,17 @@ def upgrade() -> None:
         sa.Column("agent_id", ID, nullable=False),
         sa.Column("arm", ID, nullable=False),
         sa.Column("unit", ID, nullable=False),
+        sa.Column("reward", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(
             ["recall_id"], ["recalls.id"], name=op.f("exposures_recall_id_fk"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("recall_id", "trial", name=op.f("exposures_pk")),
     )
     op.create_index(
-        "exposures_by_trial", "exposures", ["tenant_id", "trial", "agent_id", "unit", "recall_id"]
+        "exposures_by_trial",
+        "exposures",
+        ["tenant_id", "trial", "agent_id", "arm", "unit"],
+        postgresql_include=["reward", "recall_id"],
     )
     op.create_table(
         "skill_versions",

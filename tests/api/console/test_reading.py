@@ -132,6 +132,7 @@ def test_a_canary_shows_both_arms_and_leads_to_its_change(services, console, ten
 
     assert "With the change3 units Without it2 units" in page.text
     assert page.response.headers["refresh"] == "10"
+    assert "Skill Uses Success refunds 5 86%" in console.open("overview").text
     assert NEW in console.click(page, "See the change").text
 
 

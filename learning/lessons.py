@@ -1,7 +1,7 @@
 """Turns one pattern's sightings into lessons, and decides who may be told each."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -65,6 +65,14 @@ def lessons_from(sightings: Sequence[Sighting]) -> list[Lesson]:
                 if user_id and (text := lesson_text(theirs, private=True))
             ]
     return (_marked_by_age(shared) if is_correction else shared) + own
+
+
+def runs_teaching_the_same(sightings: Sequence[Sighting], sources: Collection[str]) -> set[str]:
+    """Of the runs behind one pattern's sightings, those that support every lesson that all the sources do."""
+    if not (known := _runs(sightings).intersection(sources)):
+        return set()
+    shared = [runs for runs in map(_runs, _variants(sightings).values()) if known <= runs]
+    return set.intersection(*shared) if shared else known
 
 
 def _marked_by_age(rivals: list[Lesson]) -> list[Lesson]:

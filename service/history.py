@@ -1,7 +1,7 @@
 """Looking back over an agent's runs, and at whether they go better than they did."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
@@ -53,11 +53,6 @@ def list_runs(
 ) -> list[RunLine]:
     with core.database.autocommit(caller.tenant_id) as tx:
         return history.page(tx, agent_id, which, limit=limit, after=after)
-
-
-def runs_with_ids(core: Core, caller: Caller, episode_ids: Collection[str]) -> list[RunLine]:
-    with core.database.autocommit(caller.tenant_id) as tx:
-        return history.with_ids(tx, episode_ids)
 
 
 def _leading(samples: Sequence[Sample], units: int) -> Sequence[Sample]:

@@ -96,6 +96,14 @@ def recent_patterns(tx: Tx, topic_id: str) -> dict[str, Finding]:
     return {row.pattern: row.finding for row in rows}
 
 
+def episodes_showing(tx: Tx, pattern: str, *, limit: int, after: str | None) -> list[str]:
+    """Newest first."""
+    query = select(_columns.episode_id).distinct().where(tx.owns(findings), _columns.pattern == pattern)
+    if after:
+        query = query.where(_columns.episode_id < after)
+    return list(tx.connection.scalars(query.order_by(_columns.episode_id.desc()).limit(limit)))
+
+
 def recent_episodes(tx: Tx, pattern: str) -> dict[str, str]:
     """The newest runs that showed the pattern, each with its user."""
     query = select(_columns.episode_id, _columns.user_id).where(

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import TypeVar
 
 from afterwit.learning.labels import success_rate
 from afterwit.models import Bullet, Skill
@@ -12,6 +13,7 @@ from afterwit.store.records import StoredRule
 from afterwit.store.skills import ListedSkill, Status, StoredSkill
 
 _AS_STORED = Skill.model_fields.keys() & ListedSkill._fields
+_Rule = TypeVar("_Rule", StoredRule, Bullet)
 
 
 def read_skill(core: Core, caller: Caller, agent_id: str, ref: str) -> Skill:
@@ -44,6 +46,13 @@ def resolve_skill(tx: Tx, agent_id: str, ref: str) -> StoredSkill:
 
 def skill_with_id(tx: Tx, skill_id: str) -> StoredSkill:
     return _found(skills.get(tx, skill_id))
+
+
+def rule_with_id(rules: Sequence[_Rule], rule_id: str) -> _Rule:
+    for rule in rules:
+        if rule.id == rule_id:
+            return rule
+    raise NotFoundError("The skill's current version has no such rule.")
 
 
 def _found(skill: StoredSkill | None) -> StoredSkill:

@@ -3,13 +3,13 @@ from typing import Annotated
 
 from fastapi import Form, Query, Response
 
-from afterwit.api.console.paging import LIMIT, Offset, paged, sliced
+from afterwit.api.console.paging import LIMIT, ROWS, Offset, Paged, paged, sliced
 from afterwit.api.console.routing import page_router
 from afterwit.api.console.visit import Learning, Reviewing
+from afterwit.learning.lessons import MAX_SOURCES
 from afterwit.models.fields import ObjectId
 from afterwit.models.skills import MAX_VERSION
-from afterwit.service.errors import NotFoundError
-from afterwit.service.history import runs_with_ids
+from afterwit.service.provenance import runs_that_taught
 from afterwit.service.skills import history, reading
 from afterwit.store.skills import Status
 
@@ -43,16 +43,18 @@ async def read_skill(
         rules=sliced(found.bullets, rules),
         versions=paged(versions, lambda each: each.version),
         change=change,
+        max_sources=MAX_SOURCES,
     )
 
 
 @router.get("/rule")
-async def read_rule(visit: Learning, skill: ObjectId, rule: ObjectId) -> Response:
+async def read_rule(
+    visit: Learning, skill: ObjectId, rule: ObjectId, after: ObjectId | None = None
+) -> Response:
     owner = await visit.run(reading.read_skill, visit.agent_id, skill)
-    found = next((each for each in owner.bullets if each.id == rule), None)
-    if found is None:
-        raise NotFoundError("The skill's current version has no such rule.")
-    return visit.page("rule", skill=owner, rule=found, runs=await visit.run(runs_with_ids, found.sources))
+    found = reading.rule_with_id(owner.bullets, rule)
+    runs = Paged(*await visit.run(runs_that_taught, owner.id, rule, limit=ROWS, after=after))
+    return visit.page("rule", skill=owner, rule=found, runs=runs)
 
 
 @router.post("/roll-back-skill")

@@ -112,6 +112,29 @@ def test_a_rule_leads_to_its_runs_and_a_run_back_to_the_rule_and_to_temporal(con
     )
 
 
+def test_a_rule_pages_through_all_of_its_runs_and_none_of_a_rival_rule(console, tenant):
+    def record(name, count):
+        check = {"passed": False, "details": f"The reply must cc {name}."}
+        return tenant.post("/v1/episodes:batch", [{"task": TASK, "verification": check}] * count)[
+            "episode_ids"
+        ]
+
+    own, rivals = record("Priya", ROWS + 5), record("Marco", 2)
+    tenant.learn()
+    [skill] = tenant.get("/v1/skills")
+
+    first = console.click(console.open("skill", skill=skill["id"]), "25 runs or more")
+    second = console.click(first, "Next page")
+
+    assert re.findall(r"run=(ep_\w+)", first.response.text + second.response.text) == sorted(
+        own, reverse=True
+    )
+    assert "Next page" not in second.text
+    for run_id, name in ((min(own), "Priya"), (rivals[0], "Marco")):
+        taught = console.open("run", run=run_id).text.partition("Details")[0]
+        assert re.findall("Priya|Marco", taught) == [name]
+
+
 def test_a_run_leads_to_the_memory_that_it_taught_its_user(console, tenant):
     run_id = tenant.record("Send me coffee", "ann")
     tenant.feedback(run_id, 0, correction="Deliver my orders to the Leeds office.")

@@ -15,7 +15,7 @@ from afterwit.api.console.rendering import render
 from afterwit.api.dependencies import GatewayDep
 from afterwit.api.gateway import Gateway
 from afterwit.models import Permission, Scope
-from afterwit.models.fields import AgentId
+from afterwit.models.fields import SHARED_AGENT, AgentId
 from afterwit.service import sessions
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
@@ -44,6 +44,11 @@ class Visit:
     def may(self, permission: str) -> bool:
         """Whether to offer what needs this scope and is closed to bound keys."""
         return permission in self.caller.permissions and not self.caller.binding
+
+    def turn_to(self, agent_id: str) -> None:
+        """For a page about something that was found by its id, whichever agent the address names."""
+        if agent_id != SHARED_AGENT:
+            self.chosen_agent = agent_id
 
     def link(self, page: str, /, **query: object) -> str:
         return link(page, **{"agent": self.chosen_agent, **query})

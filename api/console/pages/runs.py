@@ -26,7 +26,7 @@ async def list_runs(visit: Reviewing, which: Which = "all", after: ObjectId | No
 async def read_run(visit: Confined, run: ObjectId, messages: Offset = 0, calls: Offset = 0) -> Response:
     await visit.gateway.require_episode(visit.caller, run)
     episode, legacy = await asyncio.gather(visit.run(read_episode, run), visit.run(legacy_of, run))
-    visit.chosen_agent = episode.agent_id
+    visit.turn_to(episode.agent_id)
     return visit.page(
         "run",
         run=episode,

@@ -37,6 +37,7 @@ async def read_skill(
             history.compare_versions, skill, agent_id=visit.agent_id, from_version=None, to_version=version
         ),
     )
+    visit.turn_to(found.agent_id)
     return visit.page(
         "skill",
         skill=found,
@@ -52,6 +53,7 @@ async def read_rule(
     visit: Learning, skill: ObjectId, rule: ObjectId, after: ObjectId | None = None
 ) -> Response:
     owner = await visit.run(reading.read_skill, visit.agent_id, skill)
+    visit.turn_to(owner.agent_id)
     found = reading.rule_with_id(owner.bullets, rule)
     runs = Paged(*await visit.run(runs_that_taught, owner.id, rule, limit=ROWS, after=after))
     return visit.page("rule", skill=owner, rule=found, runs=runs)

@@ -145,6 +145,13 @@ def test_a_run_leads_to_the_memory_that_it_taught_its_user(console, tenant):
     assert memories.link("run …").params["run"] == run_id
 
 
+def test_a_skill_that_is_reached_from_the_queue_leads_to_its_own_agent(console, tenant):
+    tenant.author("refunds", "Refunding orders", RULE, agent="shop/eu")
+    change = console.click(console.open("review", status="all"), "refunds")
+
+    assert console.click(change, "refunds").link("Backfills").params["agent"] == "shop/eu"
+
+
 def test_a_canary_shows_both_arms_and_leads_to_its_change(services, console, tenant):
     start_canary(services, tenant)
     for arm, recalls in recalls_by_arm(tenant, 3).items():

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from fastapi import Form, Response
 
 from afterwit.api.backfills import Backfills, Schedules
-from afterwit.api.console.paging import LIMIT, ROWS, paged
+from afterwit.api.console.paging import LIMIT, Offset, paged, sliced
 from afterwit.api.console.routing import page_router
 from afterwit.api.console.visit import Reviewing, Visit
 from afterwit.models import BackfillIn, BackfillScheduleIn
@@ -14,14 +14,14 @@ router = page_router()
 
 
 @router.get("/backfills")
-async def list_backfills(visit: Reviewing, after: ObjectId | None = None) -> Response:
+async def list_backfills(visit: Reviewing, skip: Offset = 0, after: ObjectId | None = None) -> Response:
     backfills, schedules = await asyncio.gather(
-        Backfills(visit.gateway, visit.caller).recent(visit.agent_id, ROWS),
+        Backfills(visit.gateway, visit.caller).recent(visit.agent_id, skip + LIMIT),
         Schedules(visit.gateway, visit.caller).page(visit.agent_id, limit=LIMIT, after=after),
     )
     return visit.page(
         "backfills",
-        backfills=backfills,
+        backfills=sliced(backfills, skip),
         schedules=paged(schedules, lambda each: each.id),
         has_model=visit.gateway.core.model is not None,
     )

@@ -210,6 +210,25 @@ def test_lists_page_through_every_row_once_and_keep_their_filters(console, tenan
         assert second.link("First page") == first.url
 
 
+def test_a_later_page_that_has_emptied_does_not_call_the_list_empty(console, tenant):
+    tenant.post("/v1/memories:batch", [{"content": f"item-{number}"} for number in range(ROWS + 1)])
+
+    emptied = console.submit(console.click(console.open("memories"), "Next page"), "erase-memory")
+
+    assert "Nothing on this page First page" in emptied.text
+
+
+def test_backfills_page_too(console, tenant):
+    for year in ("2001", "2002"):
+        tenant.post("/v1/backfills", {"agent_id": "default", "until": f"{year}-01-01T00:00Z"})
+    eventually(lambda: console.open("backfills").text.count("Completed") == 2)
+
+    later = console.open("backfills", skip=1)
+
+    assert later.text.count("Completed") == 1
+    assert later.link("First page").params.get("skip") is None
+
+
 def test_a_search_needs_every_word_in_any_case_and_has_no_wildcards(console, tenant):
     for text in ("Ann takes 10% off green TEA", "Ann takes 100 off black tea", "Ben takes coffee"):
         tenant.remember(text, text.split()[0])

@@ -17,7 +17,7 @@ from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.cycle.filing import relocate_topic
 from afterwit.service.packs.building import WINDOW
-from afterwit.store import agents, audit, episodes, retention, scopes, topics
+from afterwit.store import agents, audit, episodes, retention, scopes, sessions, topics
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.records import Consultation
@@ -55,6 +55,8 @@ def purge(core: Core, caller: Caller) -> Purged:
 
 def apply_retention(core: Core, now: datetime, tenant_id: str | None = None) -> Purged:
     """Oldest first, a batch of each kind in turn, for a few seconds at most."""
+    with core.database.across_tenants() as connection:
+        sessions.remove_expired(connection)  # Each holds a key, which an old cookie could still unseal.
     run_days, log_days = core.policy.episode_retention_days, core.policy.audit_retention_days
     every = (  # The quick ones first, so that a backlog of text cannot use up their time.
         _Kind("audit_entries", retention.AUDIT, log_days, 2000),

@@ -11,7 +11,6 @@ _ROW = sessions.c
 
 
 def add(tx: Tx, token_hash: str, sealed: str, lifetime: timedelta, *, is_link: bool) -> None:
-    tx.connection.execute(delete(sessions).where(tx.owns(sessions), _ROW.expires_at <= func.now()))
     row = {"token_hash": token_hash, "sealed": sealed, "is_link": is_link}
     tx.connection.execute(
         insert(sessions).values(tenant_id=tx.tenant_id, expires_at=func.now() + lifetime, **row)
@@ -32,6 +31,10 @@ def take_link(connection: Connection, token_hash: str) -> tuple[str, str] | None
 
 def remove(connection: Connection, token_hash: str) -> None:
     connection.execute(delete(sessions).where(_ROW.token_hash == token_hash))
+
+
+def remove_expired(connection: Connection) -> None:
+    connection.execute(delete(sessions).where(_ROW.expires_at <= func.now()))
 
 
 def _is_live(token_hash: str) -> ColumnElement[bool]:

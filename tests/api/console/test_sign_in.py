@@ -1,13 +1,16 @@
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
+from sqlalchemy import func, update
 
 from afterwit.api.console import cookie
 from afterwit.api.console.links import own_page
 from afterwit.home import KEY_FILE
-from afterwit.service import sessions
+from afterwit.service import retention, sessions
+from afterwit.service.access import hash_secret
+from afterwit.store import tables
 from tests.api.console.support import Browser, new_key
 from tests.api.packs_support import backdate
 from tests.api.support import everything_stored
@@ -89,6 +92,18 @@ def test_a_session_ends_when_it_or_its_key_expires(server, browser_with, tenant,
     backdate(server, tenant, table, "expires_at", days=40_000)
 
     assert browser.open().status == 401
+
+
+def test_retention_deletes_expired_sessions_and_no_others(server, services, browser_with, tenant):
+    live, old = (browser_with(tenant.key).cookies[cookie.NAME] for _ in range(2))
+    with services.core.database.transaction(tenant.id) as tx:
+        is_old = tables.sessions.c.token_hash == hash_secret(old)
+        tx.connection.execute(update(tables.sessions).where(is_old).values(expires_at=func.now()))
+
+    retention.apply_retention(services.core, datetime.now(UTC), tenant.id)
+
+    stored = everything_stored(server, tenant)
+    assert (hash_secret(live) in stored, hash_secret(old) in stored) == (True, False)
 
 
 def test_signing_out_makes_a_copy_of_the_cookie_worthless(browser_with, console):

@@ -37,3 +37,8 @@ async def refuse_forgery(request: Request) -> None:
             "This form is out of date, or did not come from the console, so nothing was changed. "
             "Reload its page and try again. The console needs cookies."
         )
+    request.state.has_proved_form = True
+
+
+def has_proved_form(request: Request) -> bool:
+    return hasattr(request.state, "has_proved_form")

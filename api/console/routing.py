@@ -1,26 +1,18 @@
 """What every request to the console goes through: the forgery check, errors as pages, and protective headers."""
 
-import logging
 import secrets
 from collections.abc import Callable, Coroutine
-from http import HTTPStatus
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import ValidationError
-from starlette.exceptions import HTTPException
-from structlog.contextvars import get_contextvars
 
 from afterwit.api.console import cookie
+from afterwit.api.console.failures import Failure, failure_of, sent_form
 from afterwit.api.console.links import own_page, this_page
 from afterwit.api.console.rendering import render
-from afterwit.api.errors import STATUSES
 from afterwit.models.fields import clean_text
 from afterwit.service.errors import UnauthenticatedError
-
-logger = logging.getLogger(__name__)
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
@@ -46,6 +38,7 @@ async def sign_in_page(request: Request, status: int, problem: str = "") -> Resp
         problem=problem,
         proof=cookie.proof_for(token),
         back=await _origin(request),
+        sent=await sent_form(request),
     )
     if not held:
         cookie.keep(request, response, token)
@@ -62,13 +55,7 @@ class _PageRoute(APIRoute):
             except UnauthenticatedError as error:
                 response = await sign_in_page(request, 401, str(error))
             except Exception as error:
-                status, cause = _explained(error)
-                # Its links are relative, so it must be told when it is not where pages are.
-                depth = request.path_params.get("rest", "").count("/")
-                title = HTTPStatus(status).phrase
-                response = render(
-                    request, "error", status, title=title, cause=clean_text(cause), root="../" * depth
-                )
+                response = await _error_page(request, failure_of(error))
             for name, value in _HEADERS.items():
                 response.headers.setdefault(name, value)
             return response
@@ -76,24 +63,22 @@ class _PageRoute(APIRoute):
         return answer
 
 
+async def _error_page(request: Request, failure: Failure) -> Response:
+    return render(
+        request,
+        "error",
+        failure.status,
+        title=failure.title,
+        cause=clean_text(failure.cause),
+        sent=await sent_form(request),
+        back=await _origin(request) if cookie.has_proved_form(request) else None,
+        # Its links are relative, so it must be told when it is not where pages are.
+        root="../" * request.path_params.get("rest", "").count("/"),
+    )
+
+
 async def _origin(request: Request) -> str:
     if request.method == "POST":
         return own_page((await request.form()).get("back"))
     is_sign_in = request.url.path.endswith("/sign-in")
     return own_page(request.query_params.get("back") if is_sign_in else this_page(request))
-
-
-def _explained(error: Exception) -> tuple[int, str]:
-    if isinstance(error, RequestValidationError | ValidationError):
-        return 422, " ".join(_problem(each["loc"], each["msg"]) for each in error.errors())
-    if isinstance(error, HTTPException):
-        return error.status_code, error.detail
-    if status := STATUSES.get(type(error)):
-        return status, str(error)
-    logger.error("A page of the console failed", exc_info=error)
-    return 500, f"This is a fault in Afterwit. Its log has more, under {get_contextvars().get('request_id')}."
-
-
-def _problem(place: tuple[object, ...], message: str) -> str:
-    message = message.removeprefix("Value error, ")
-    return f"`{place[-1]}`: {message}." if place else f"{message[:1].upper()}{message[1:]}."

@@ -32,10 +32,12 @@ async def follow_link(request: Request, gateway: GatewayDep, token: Text = "", b
 async def sign_in(
     request: Request,
     gateway: GatewayDep,
-    key: Annotated[Text, Form(max_length=16_000)],
+    key: Annotated[Text, Form(max_length=16_000)] = "",
     tenant: Annotated[Text, Form()] = "",
     back: Annotated[Text, Form()] = "",
 ) -> Response:
+    if not key.strip():
+        raise UnauthenticatedError("Enter a key or a token.")
     try:
         return await _start_session(request, gateway, Credential(key.strip(), tenant.strip()), back)
     except BadRequestError:

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.api.console.support import RULE, TASK
+from tests.api.console.support import MARKUP, RULE, TASK
+from tests.api.packs_support import backdate
 from tests.api.support import told
 from tests.api.trials_support import configure
 from tests.server import eventually
@@ -50,7 +51,7 @@ def test_a_pack_is_rolled_back(console, tenant):
 def test_a_memory_is_edited_and_erased_and_the_search_is_kept(console, tenant):
     tenant.remember("Likes tea", "ann")
     page = console.open("memories", words="likes")
-    assert "content: must not be blank" in console.submit(page, "edit-memory", content=" ").text
+    assert "Text: must not be blank" in console.submit(page, "edit-memory", content=" ").text
 
     edited = console.submit(page, "edit-memory", content="Likes coffee\r\nwith milk")
     assert tenant.memories() == ["Likes coffee\nwith milk"]
@@ -59,6 +60,34 @@ def test_a_memory_is_edited_and_erased_and_the_search_is_kept(console, tenant):
     erased = console.submit(edited, "erase-memory")
     assert tenant.memories() == []
     assert dict(erased.url.params) == {"words": "likes", "done": "memory-erased"}
+
+
+def test_a_form_that_is_refused_can_be_corrected_and_sent_again(console, tenant):
+    refused = console.submit(console.open("backfills"), "schedule-backfill", cron="99 3 1 1 *", last_hours=48)
+    typed = {
+        each["name"]: each["value"] for tag, each in refused.tags if tag == "input" and "type" not in each
+    }
+    assert (refused.status, typed) == (400, {"cron": "99 3 1 1 *", "last_hours": "48"})
+
+    page = console.submit(refused, "schedule-backfill", **typed | {"cron": "9 3 1 1 *"})
+
+    assert page.url.path == "/console/backfills"
+    assert [each["cron"] for each in tenant.get("/v1/backfill-schedules")] == ["9 3 1 1 *"]
+    console.submit(page, "remove-schedule")
+
+
+def test_typed_text_outlasts_a_conflict_and_the_end_of_the_session(server, console, tenant):
+    tenant.remember("Likes tea", "ann")
+    page = console.open("memories")
+    console.submit(page, "edit-memory", content="Likes coffee")
+
+    too_late = console.submit(page, "edit-memory", content=MARKUP)
+    forged = console.submit(page, "edit-memory", content=MARKUP, proof="")
+    backdate(server, tenant, "sessions", "expires_at", days=1)
+    signed_out = console.submit(page, "edit-memory", content=MARKUP)
+
+    shown = {each.status: MARKUP in each.text for each in (too_late, forged, signed_out)}
+    assert shown == {409: True, 403: False, 401: True}
 
 
 def test_pending_memories_are_approved_or_refused(console, tenant):

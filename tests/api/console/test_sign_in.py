@@ -40,6 +40,10 @@ def test_a_wrong_key_is_refused_with_the_reason_and_is_not_echoed(browser_with):
     assert "aw_mistyped" not in page.response.text
 
 
+def test_a_blank_key_is_asked_for_again(browser_with):
+    assert "Enter a key or a token." in browser_with().sign_in(" ").text
+
+
 def test_the_bootstrap_key_signs_in_to_the_tenant_that_it_names(browser_with, tenant):
     assert "needs a tenant" in browser_with().sign_in(BOOTSTRAP_KEY).text
     assert f"Tenant {tenant.id}" in browser_with().sign_in(BOOTSTRAP_KEY, tenant=tenant.id).text

@@ -26,6 +26,7 @@ _A_MONDAY = datetime(2001, 1, 1, tzinfo=UTC)
 class Trend:
     periods: Sequence[Period]
     width: timedelta
+    last_run_at: datetime | None = None
 
     @property
     def change(self) -> Comparison:
@@ -45,7 +46,9 @@ def success_trend(core: Core, caller: Caller, agent_id: str, longest: timedelta)
             return Trend([], _WIDTHS[0])
         first, last = span
         width = next((each for each in _WIDTHS if last - first < each * _MOST_PERIODS), _WIDTHS[-1])
-        return Trend(history.periods(tx, agent_id, first - (first - _A_MONDAY) % width, last, width), width)
+        return Trend(
+            history.periods(tx, agent_id, first - (first - _A_MONDAY) % width, last, width), width, last
+        )
 
 
 def list_runs(

@@ -41,6 +41,10 @@ class Visit:
     def agent_id(self) -> str:
         return self.chosen_agent or Scope().agent_id
 
+    @property
+    def has_model(self) -> bool:
+        return self.gateway.core.model is not None
+
     def may(self, permission: str) -> bool:
         """Whether to offer what needs this scope and is closed to bound keys."""
         return permission in self.caller.permissions and not self.caller.binding

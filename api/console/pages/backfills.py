@@ -23,7 +23,6 @@ async def list_backfills(visit: Reviewing, skip: Offset = 0, after: ObjectId | N
         "backfills",
         backfills=sliced(backfills, skip),
         schedules=paged(schedules, lambda each: each.id),
-        has_model=visit.gateway.core.model is not None,
     )
 
 

@@ -13,7 +13,7 @@ from afterwit.store.records import Stage
 from tests.api import packs_support
 from tests.api.console.support import RULE, TASK
 from tests.api.support import everything_stored
-from tests.api.trials_support import NEW, configure, recalls_by_arm, record_all, start_canary
+from tests.api.trials_support import NEW, author_refunds, configure, recalls_by_arm, record_all, start_canary
 from tests.server import eventually
 
 
@@ -50,6 +50,7 @@ def test_the_overview_says_whether_the_agent_is_improving(console, tenant, succe
 
     assert f"Recent success {verdict}" in page.text
     assert re.search(rf"1 Mar( 12h)?: {successes[0] / 20:.0%} of 20 labelled runs", page.text)
+    assert f"up to the last run, {1 + 5 * (len(successes) - 1)} Mar 2025" in page.text
     assert "No earlier runs to compare with" in console.click(page, "Day").text
 
 
@@ -69,6 +70,31 @@ def test_the_overview_shows_backlog_spend_and_failure_and_retries_what_was_set_a
         assert shown in page.text
     assert "It could not be read." in console.click(console.click(page, "1 run"), "Stuck").text
     assert "Backlog 3 " in console.submit(page, "retry").text
+
+
+def test_the_overview_claims_nothing_that_was_not_measured(console, tenant):
+    configure(tenant, paused=True)
+    tenant.record(TASK, outcome="success")
+
+    page = console.open("overview")
+
+    for shown in (
+        "Runs count once they are learned from",
+        "Rules that do harm Not checked",
+        "Learning is paused",
+    ):
+        assert shown in page.text
+    assert "Learn now" not in page.text
+
+
+def test_a_lift_from_a_holdout_that_has_ended_says_so(console, tenant):
+    author_refunds(tenant)
+    configure(tenant, holdout_rate=0.5)
+    record_all(tenant, recalls_by_arm(tenant, 1)["held_out"], "failure")
+    tenant.learn()
+    configure(tenant, holdout_rate=0)
+
+    assert "From an earlier holdout, now off" in console.open("overview").text
 
 
 def test_trying_recall_shows_what_is_served_and_why_and_stores_nothing(server, console, tenant):
@@ -160,9 +186,10 @@ def test_a_canary_shows_both_arms_and_leads_to_its_change(services, console, ten
 
     page = console.click(console.open("canaries"), "Keep refreshing")
 
-    assert "With the change3 units Without it2 units" in page.text
+    assert "With the change3 users Without it2 users" in page.text
+    assert "Chance that it is better" not in page.text
     assert page.response.headers["refresh"] == "10"
-    assert "Skill Uses Success refunds 5 86%" in console.open("overview").text
+    assert "Skill Uses Likely success refunds 5 86%" in console.open("overview").text
     assert NEW in console.click(page, "See the change").text
 
 

@@ -47,7 +47,7 @@ class Arms:
         if is_held_out:
             return Serving(*within_budget(_unlearned(full), max_tokens), tuple(exposures), is_held_out=True)
         exposures += (
-            Exposure(shown.skill.candidate.experiment_id, Arm(shown.arm), self._unit)
+            Exposure(shown.skill.candidate.canary_id, Arm(shown.arm), self._unit)
             for shown in full.skills
             if shown.arm and shown.skill.candidate
         )
@@ -56,7 +56,7 @@ class Arms:
     def _in_arm(self, shown: ShownSkill) -> ShownSkill:
         if (candidate := shown.skill.candidate) is None:
             return shown
-        if self._draw(candidate.experiment_id) < _CANDIDATE_SHARE:
+        if self._draw(candidate.canary_id) < _CANDIDATE_SHARE:
             return shown.as_candidate(candidate)
         return replace(shown, arm="incumbent")
 

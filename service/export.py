@@ -8,7 +8,7 @@ from afterwit.models.insights import ExportedRun, ServedSkill
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.errors import NotFoundError
-from afterwit.store import audit, episodes, experiments, exposures, recalls, skills
+from afterwit.store import audit, canaries, episodes, exposures, recalls, skills
 from afterwit.store.database import Tx
 from afterwit.store.episodes import StoredEpisode
 from afterwit.store.recalls import LoggedRecall
@@ -43,9 +43,9 @@ def _exported(tx: Tx, agent_id: str, page: Sequence[StoredEpisode]) -> list[Expo
     logged = recalls.with_ids(tx, agent_id, [each.recall_id for each in page if each.recall_id])
     drawn = exposures.canaries_of(tx, logged)
     arms = {
-        (recall_id, experiment.skill_id): (arm, experiment.id)
-        for experiment in experiments.with_ids(tx, drawn)
-        for recall_id, arm in drawn[experiment.id].items()
+        (recall_id, canary.skill_id): (arm, canary.id)
+        for canary in canaries.with_ids(tx, drawn)
+        for recall_id, arm in drawn[canary.id].items()
     }
     names = {name for each in page for name in each.run.skills_loaded}
     skill_ids = {skill.name: skill.id for skill in skills.named(tx, agent_id, names)} if names else {}

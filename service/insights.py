@@ -11,11 +11,11 @@ from afterwit.learning.trials import Comparison, success_intervals
 from afterwit.models.insights import Experiment, Insights, LearningCost, Lift, ProblemRule, SkillInsight
 from afterwit.service.access import Caller
 from afterwit.service.core import Core
-from afterwit.store import agents, changesets, experiments, exposures, insights, skills, usage
+from afterwit.store import agents, canaries, changesets, exposures, insights, skills, usage
 from afterwit.store.database import Tx
 from afterwit.store.insights import RuleMarks, SkillRecord
 
-_EXPERIMENTS = 20
+_CANARIES = 20
 _MOST_USED = 5
 _PROBLEM_RULES = 10
 _COST_DAYS = 30
@@ -36,7 +36,7 @@ def agent_insights(core: Core, caller: Caller, agent_id: str) -> Insights:
             agent_id=agent_id,
             learning_lift=_lift(core, tx, agent_id),
             skills=known,
-            experiments=_experiments(tx, agent_id, _EXPERIMENTS, None),
+            experiments=_canaries(tx, agent_id, _CANARIES, None),
             pending_changesets=changesets.count_pending(tx, agent_id),
             problem_rules=_problem_rules(tx, agent_id, {skill.id for skill in known}),
             tenant_learning_cost_30d=_cost(tx),
@@ -61,11 +61,11 @@ def agent_lift(core: Core, caller: Caller, agent_id: str) -> Lift:
         return _lift(core, tx, agent_id)
 
 
-def list_experiments(
+def list_canaries(
     core: Core, caller: Caller, agent_id: str, *, limit: int, after: str | None
 ) -> list[Experiment]:
     with core.database.autocommit(caller.tenant_id) as tx:
-        return _experiments(tx, agent_id, limit, after)
+        return _canaries(tx, agent_id, limit, after)
 
 
 def _lift(core: Core, tx: Tx, agent_id: str) -> Lift:
@@ -103,8 +103,8 @@ def _skills(records: Sequence[SkillRecord]) -> list[SkillInsight]:
     ]
 
 
-def _experiments(tx: Tx, agent_id: str, limit: int, after: str | None) -> list[Experiment]:
-    newest = experiments.newest(tx, agent_id, limit, after)
+def _canaries(tx: Tx, agent_id: str, limit: int, after: str | None) -> list[Experiment]:
+    newest = canaries.newest(tx, agent_id, limit, after)
     compared = exposures.compare(tx, [each.id for each in newest])
     return [
         Experiment(

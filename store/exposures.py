@@ -48,7 +48,7 @@ def relabel_recalls(tx: Tx, change: Update) -> None:
 
 
 def canaries_of(tx: Tx, recall_ids: Collection[str]) -> defaultdict[str, dict[str, Arm]]:
-    """For each experiment that any of the recalls took part in, their arms."""
+    """For each canary that any of the recalls took part in, their arms."""
     query = select(exposures.c.trial, exposures.c.recall_id, exposures.c.arm).where(
         tx.owns(exposures), exposures.c.recall_id.in_(recall_ids), ~exposures.c.trial.startswith(HOLDOUT)
     )

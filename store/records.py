@@ -90,7 +90,7 @@ class Op:
 class Candidate:
     """What a skill would be with the change that a canary is trying."""
 
-    experiment_id: str
+    canary_id: str
     description: str
     document: str
     rules: tuple[StoredRule, ...]

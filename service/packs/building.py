@@ -21,7 +21,7 @@ from afterwit.store.types import Vector
 
 WINDOW = 4000
 """A pack learns from this many of the newest labels, so its cost does not grow with history."""
-SAME_ROUTER = "It has no new router to put on trial."
+SAME_ROUTER = "It has no new router to test."
 UNCHANGED = "Nothing that a pack holds has changed."
 _FEWEST_NEW_LABELS = 12
 _NEW_SHARE_TO_RETRAIN = 0.05
@@ -78,7 +78,7 @@ def build(
     newest = cache(lambda: _labelled_recalls(inputs, unseen[-_MOST_HELD_OUT:], embedder))
 
     def is_harmless(op: AppliedOp) -> bool:
-        """An operator's suppression is an order rather than a guess, so it is not on trial."""
+        """An operator's suppression is an order rather than a guess, so it is not tested."""
         if op.reason == "harmful" and not may_withhold:
             return False
         if op.reason != "harmful" or op.blocks[0] not in skill_ids or not unseen:

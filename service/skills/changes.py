@@ -18,9 +18,9 @@ from afterwit.service.skills.versions import LEARNING, blank_skill, save_version
 from afterwit.store import (
     agents,
     audit,
+    canaries,
     changesets,
     evidence,
-    experiments,
     skill_versions,
     skills,
     topics,
@@ -95,9 +95,9 @@ def approve(
     except ConflictError as conflict:
         return _fail(tx, changeset, conflict)
     changeset = _move(tx, changeset, ChangeStatus.canary, skill_id=skill.id)
-    experiment_id = experiments.start(tx, skill.agent_id, skill.id, changeset.id)
-    skills.change(tx, skill.id, revision, candidate=_candidate(experiment_id, tried))
-    experiments.wake(tx, skill.agent_id, experiment_id)
+    canary_id = canaries.start(tx, skill.agent_id, skill.id, changeset.id)
+    skills.change(tx, skill.id, revision, candidate=_candidate(canary_id, tried))
+    canaries.wake(tx, skill.agent_id, canary_id)
     return changeset
 
 
@@ -157,12 +157,12 @@ def record_rewrite(
 
 
 def end_canary(
-    core: Core, tx: Tx, skill: StoredSkill, revision: int, status: experiments.Status, reason: str
+    core: Core, tx: Tx, skill: StoredSkill, revision: int, status: canaries.Status, reason: str
 ) -> None:
     """Applies or drops the change on trial, if there is one, and lets the next in line have its turn."""
     if skill.candidate is None:
         return
-    experiments.end(tx, skill.candidate.experiment_id, status, reason)
+    canaries.end(tx, skill.candidate.canary_id, status, reason)
     skills.change(tx, skill.id, revision, candidate=None)
     for tried in _with_status(tx, skill, ChangeStatus.canary):
         if status == "promoted":
@@ -209,7 +209,7 @@ def _save(
     if changeset.source not in (ChangeSource.api, ChangeSource.imported):
         agents.ask_for_pack(tx, after.agent_id)
     if after.candidate:
-        _carry_canary_over(core, tx, after, after.candidate.experiment_id, revision)
+        _carry_canary_over(core, tx, after, after.candidate.canary_id, revision)
     return applied
 
 
@@ -220,20 +220,20 @@ def _dismissed(before: StoredSkill, after: StoredSkill) -> Sequence[str]:
     return [rule_id for rule_id in dict.fromkeys((*before.dismissed, *gone)) if rule_id not in kept]
 
 
-def _carry_canary_over(core: Core, tx: Tx, skill: StoredSkill, experiment_id: str, revision: int) -> None:
+def _carry_canary_over(core: Core, tx: Tx, skill: StoredSkill, canary_id: str, revision: int) -> None:
     """Both arms get the new version, so they still differ only by the change on trial."""
     for tried in _with_status(tx, skill, ChangeStatus.canary):
         try:
             skills.change(
-                tx, skill.id, revision, candidate=_candidate(experiment_id, apply_ops(skill, tried.ops))
+                tx, skill.id, revision, candidate=_candidate(canary_id, apply_ops(skill, tried.ops))
             )
         except ConflictError as conflict:
             _fail(tx, tried, conflict)
             end_canary(core, tx, skill, revision, "expired", str(conflict))
 
 
-def _candidate(experiment_id: str, tried: StoredSkill) -> Candidate:
-    return Candidate(experiment_id, tried.description, tried.document, tried.rules, tried.passages)
+def _candidate(canary_id: str, tried: StoredSkill) -> Candidate:
+    return Candidate(canary_id, tried.description, tried.document, tried.rules, tried.passages)
 
 
 def _with_status(tx: Tx, skill: StoredSkill, status: ChangeStatus) -> list[StoredChangeset]:

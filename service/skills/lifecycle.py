@@ -5,7 +5,7 @@ from afterwit.service.access import Caller
 from afterwit.service.core import Core
 from afterwit.service.skills import changes
 from afterwit.service.skills.reading import skill_with_id
-from afterwit.store import audit, experiments, scopes, skill_removal, skills
+from afterwit.store import audit, canaries, scopes, skill_removal, skills
 from afterwit.store.database import Tx
 from afterwit.store.scopes import ScopeKey
 from afterwit.store.skills import StoredSkill
@@ -51,7 +51,7 @@ def delete_skill(core: Core, caller: Caller, skill_id: str) -> None:
         shared = None if skill.agent_id == SHARED_AGENT else skills.owned(tx, SHARED_AGENT, skill.name)
         skill_removal.remove(tx, skill, revisions, heir_id=shared.id if shared else None)
         if skill.candidate:
-            experiments.wake(tx, skill.agent_id, skill.candidate.experiment_id)
+            canaries.wake(tx, skill.agent_id, skill.candidate.canary_id)
         _note(tx, caller, "deleted", skill)
 
 

@@ -136,7 +136,7 @@ exposures = Table(
     "exposures",
     metadata,
     id_column("recall_id", ForeignKey(recalls.c.id, ondelete="CASCADE"), primary_key=True),
-    # An experiment's id, or `holdout@` and the rate.
+    # A canary's id, or `holdout@` and the rate.
     id_column("trial", primary_key=True),
     *owner_columns(),
     id_column("arm"),

@@ -109,6 +109,7 @@ changesets = Table(
     Index("changesets_by_topic", "topic_id", postgresql_where=text("status = 'pending'")),
 )
 
+# Canaries, under the name that the wire gives them.
 experiments = Table(
     "experiments",
     metadata,

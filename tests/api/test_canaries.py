@@ -23,15 +23,15 @@ from tests.server import eventually
 
 
 @pytest.fixture
-def experiment_id(services, tenant):
+def canary_id(services, tenant):
     return start_canary(services, tenant)
 
 
 @pytest.fixture
-async def following(services, tenant, experiment_id):
+async def following(services, tenant, canary_id):
     """The canary's workflow, once it has had its first look and gone to sleep."""
     handle = (await services.temporal()).get_workflow_handle(
-        f"Canary/{tenant.id}/default/{experiment_id}", result_type=Standing
+        f"Canary/{tenant.id}/default/{canary_id}", result_type=Standing
     )
     await is_asleep(handle)
     return handle
@@ -42,7 +42,7 @@ async def is_asleep(handle):
     assert any(e.HasField("timer_started_event_attributes") for e in (await handle.fetch_history()).events)
 
 
-def test_each_arm_is_served_its_own_rules_and_skill_view_shows_the_incumbent(tenant, experiment_id):
+def test_each_arm_is_served_its_own_rules_and_skill_view_shows_the_incumbent(tenant, canary_id):
     arms = recalls_by_arm(tenant, 1)
 
     for arm, rule in (("incumbent", OLD), ("candidate", NEW)):
@@ -68,23 +68,23 @@ async def test_the_runs_wake_the_workflow_and_the_better_arm_stays(tenant, follo
     assert len(history.events) < 40
     assert tenant.rules()[0] == rule
     assert arm_of(tenant.recall(TASK)) is None
-    [experiment] = insights(tenant)["experiments"]
-    assert (experiment["status"], experiment["incumbent_n"], experiment["candidate_n"]) == (status, 20, 20)
+    [canary] = insights(tenant)["experiments"]
+    assert (canary["status"], canary["incumbent_n"], canary["candidate_n"]) == (status, 20, 20)
     if winner == "candidate":
         assert tenant.get("/v1/skills/refunds")["bullets"][0]["used"] == 20
 
 
-def test_a_user_counts_once_however_many_runs_they_send(tenant, experiment_id):
+def test_a_user_counts_once_however_many_runs_they_send(tenant, canary_id):
     for arm, [(user, first)] in recalls_by_arm(tenant, 1).items():
         recalls = [(user, first)] * 20 + [(user, tenant.recall(TASK, user)) for _ in range(20)]
         record_all(tenant, recalls, "success" if arm == "candidate" else "failure")
     tenant.learn()
 
-    [experiment] = insights(tenant)["experiments"]
-    assert (experiment["status"], experiment["incumbent_n"], experiment["candidate_n"]) == ("running", 1, 1)
+    [canary] = insights(tenant)["experiments"]
+    assert (canary["status"], canary["incumbent_n"], canary["candidate_n"]) == ("running", 1, 1)
 
 
-def test_the_conversations_of_an_agent_with_one_user_are_drawn_apart(tenant, experiment_id):
+def test_the_conversations_of_an_agent_with_one_user_are_drawn_apart(tenant, canary_id):
     configure(tenant, single_user=True)
 
     arms = {arm_of(tenant.recall(TASK, "owner", session_id=str(n))) for n in range(30)}
@@ -92,15 +92,15 @@ def test_the_conversations_of_an_agent_with_one_user_are_drawn_apart(tenant, exp
     assert arms == {"incumbent", "candidate"}
 
 
-def test_a_skill_that_was_only_listed_exposes_no_one(tenant, experiment_id):
+def test_a_skill_that_was_only_listed_exposes_no_one(tenant, canary_id):
     recall = tenant.recall(TASK, "ann", max_skills=0)
     episode_id = tenant.record(TASK, "ann", recall_id=recall["recall_id"], outcome="success")
     tenant.post("/v1/agents/default/reflect")
     eventually(lambda: tenant.episode(episode_id)["learning"]["reward"])
 
-    [experiment] = insights(tenant)["experiments"]
+    [canary] = insights(tenant)["experiments"]
     assert [(each["name"], each["arm"]) for each in recall["skill_index"]] == [("refunds", None)]
-    assert experiment["incumbent_n"] + experiment["candidate_n"] == 0
+    assert canary["incumbent_n"] + canary["candidate_n"] == 0
 
 
 async def test_the_workflow_finishes_when_a_conflict_ends_its_canary(tenant, following):
@@ -109,18 +109,18 @@ async def test_the_workflow_finishes_when_a_conflict_ends_its_canary(tenant, fol
     assert (await following.result()).status == "expired"
 
 
-def test_after_fourteen_days_the_incumbent_stays(services, tenant, experiment_id):
+def test_after_fourteen_days_the_incumbent_stays(services, tenant, canary_id):
     with services.core.database.transaction(tenant.id) as tx:
         earlier = experiments.c.created_at - timedelta(days=14)
         tx.connection.execute(update(experiments).where(tx.owns(experiments)).values(created_at=earlier))
 
-    first, again = (canaries.weigh(services.core, tenant.id, experiment_id) for _ in range(2))
+    first, again = (canaries.weigh(services.core, tenant.id, canary_id) for _ in range(2))
 
     assert (first.status, first) == ("expired", again)
     assert tenant.rules()[0] == OLD
 
 
-def test_the_export_names_each_runs_arm(tenant, experiment_id):
+def test_the_export_names_each_runs_arm(tenant, canary_id):
     [(_, recall)] = candidates = recalls_by_arm(tenant, 1)["candidate"]
     record_all(tenant, candidates, "success")
 
@@ -128,7 +128,7 @@ def test_the_export_names_each_runs_arm(tenant, experiment_id):
 
     skill_id = recall["skills"][0]["id"]
     assert run["served"] == [
-        {"skill_id": skill_id, "version": 1, "arm": "candidate", "exp": experiment_id, "loaded": False}
+        {"skill_id": skill_id, "version": 1, "arm": "candidate", "exp": canary_id, "loaded": False}
     ]
 
 

@@ -14,7 +14,7 @@ def author_refunds(tenant, agent="default"):
 
 
 def start_canary(services, tenant):
-    """Tries NEW in the place of OLD, and gives the experiment's id."""
+    """Tries NEW in the place of OLD, and gives the canary's id."""
     skill_id = author_refunds(tenant)
     with services.core.database.transaction(tenant.id) as tx:
         revision = scopes.advance_one(tx, ScopeKey("default"))
@@ -23,7 +23,7 @@ def start_canary(services, tenant):
         )
         draft = StoredChangeset("default", "refunds", (op,), ChangeSource.evolution, "")
         changes.submit(services.core, tx, draft, revision)
-        return skills.get(tx, skill_id).candidate.experiment_id
+        return skills.get(tx, skill_id).candidate.canary_id
 
 
 def configure(tenant, agent="default", **settings):

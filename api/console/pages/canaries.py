@@ -5,7 +5,7 @@ from afterwit.api.console.routing import page_router
 from afterwit.api.console.visit import Learning
 from afterwit.learning.trials import MAX_UNITS, MIN_UNITS
 from afterwit.models.fields import ObjectId
-from afterwit.service.insights import list_experiments
+from afterwit.service import insights
 from afterwit.service.provenance import block_names
 
 router = page_router()
@@ -15,7 +15,7 @@ _WATCH_SECONDS = 10
 
 @router.get("/canaries")
 async def list_canaries(visit: Learning, after: ObjectId | None = None, watch: bool = False) -> Response:
-    found = await visit.run(list_experiments, visit.agent_id, limit=LIMIT, after=after)
+    found = await visit.run(insights.list_canaries, visit.agent_id, limit=LIMIT, after=after)
     response = visit.page(
         "canaries",
         canaries=paged(found, lambda each: each.id),

@@ -4,12 +4,12 @@ from tests.api.trials_support import start_canary
 
 
 def test_insights_say_when_the_lift_is_not_yet_known(cli, services, tenant):
-    experiment_id = start_canary(services, tenant)
+    canary_id = start_canary(services, tenant)
 
     shown = cli.output("insights")
 
     assert "not yet known: set holdout_rate" in shown
-    assert experiment_id in shown
+    assert canary_id in shown
     assert [skill["name"] for skill in cli.json("insights")["skills"]] == ["refunds"]
 
 

@@ -16,7 +16,7 @@ Status = Literal["running", "promoted", "rejected", "expired"]
 
 
 @dataclass(frozen=True)
-class StoredExperiment:
+class StoredCanary:
     id: str
     agent_id: str
     skill_id: str
@@ -27,7 +27,7 @@ class StoredExperiment:
     ended_at: datetime | None
 
 
-_SELECT = select(*(experiments.c[name] for name in StoredExperiment.__dataclass_fields__))
+_SELECT = select(*(experiments.c[name] for name in StoredCanary.__dataclass_fields__))
 
 
 def start(tx: Tx, agent_id: str, skill_id: str, changeset_id: str) -> str:
@@ -36,28 +36,28 @@ def start(tx: Tx, agent_id: str, skill_id: str, changeset_id: str) -> str:
     return row["id"]
 
 
-def get(tx: Tx, experiment_id: str) -> StoredExperiment | None:
-    return next(iter(with_ids(tx, [experiment_id])), None)
+def get(tx: Tx, canary_id: str) -> StoredCanary | None:
+    return next(iter(with_ids(tx, [canary_id])), None)
 
 
-def with_ids(tx: Tx, ids: Collection[str]) -> list[StoredExperiment]:
+def with_ids(tx: Tx, ids: Collection[str]) -> list[StoredCanary]:
     query = _SELECT.where(tx.owns(experiments), experiments.c.id.in_(ids))
-    return [StoredExperiment(*row) for row in tx.connection.execute(query)]
+    return [StoredCanary(*row) for row in tx.connection.execute(query)]
 
 
-def newest(tx: Tx, agent_id: str, limit: int, after: str | None) -> list[StoredExperiment]:
+def newest(tx: Tx, agent_id: str, limit: int, after: str | None) -> list[StoredCanary]:
     query = _SELECT.where(tx.owns(experiments, agent_id)).order_by(experiments.c.id.desc()).limit(limit)
     if after:
         query = query.where(experiments.c.id < after)
-    return [StoredExperiment(*row) for row in tx.connection.execute(query)]
+    return [StoredCanary(*row) for row in tx.connection.execute(query)]
 
 
-def wake(tx: Tx, agent_id: str, experiment_id: str) -> None:
-    errands.ask(tx, errands.Kind.canary, agent_id, experiment_id)
+def wake(tx: Tx, agent_id: str, canary_id: str) -> None:
+    errands.ask(tx, errands.Kind.canary, agent_id, canary_id)
 
 
-def end(tx: Tx, experiment_id: str, status: Status, reason: str) -> None:
-    statement = update(experiments).where(tx.owns(experiments), experiments.c.id == experiment_id)
+def end(tx: Tx, canary_id: str, status: Status, reason: str) -> None:
+    statement = update(experiments).where(tx.owns(experiments), experiments.c.id == canary_id)
     ended = statement.values(status=status, reason=reason, ended_at=func.now())
     for agent_id in tx.connection.scalars(ended.returning(experiments.c.agent_id)).all():
-        wake(tx, agent_id, experiment_id)
+        wake(tx, agent_id, canary_id)

@@ -21,8 +21,8 @@ _LABELS = {
     "comment": "Comment",
     "task": "Task",
     "user": "User",
-    "since": "From",
-    "until": "Before",
+    "since": "Since",
+    "until": "Until",
     "cron": "When",
     "last_hours": "Hours to cover",
 }

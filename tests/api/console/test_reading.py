@@ -40,7 +40,7 @@ def test_a_new_tenant_is_told_what_to_do_next(console):
     [
         ((2, 18, 18, 18, 19), "95% Improving, from 10%"),
         ((19, 2), "10% Declining, from 95%"),
-        ((10, 12), "60% 50% at first; no clear change"),
+        ((10, 12), "60% 50% in the first 20 runs; no clear change"),
     ],
 )
 def test_the_overview_says_whether_the_agent_is_improving(console, tenant, successes, verdict):

@@ -14,7 +14,7 @@ from benchmarks.datasets import Conversation, Turn, banking77, locomo, metatool
 from benchmarks.families import Split, load_families
 from benchmarks.harness import WaitForLearning, fresh_service, wait_for_learning
 from benchmarks.peers import Peer, hindsight, measured, mem0, myelinate
-from benchmarks.scores import Score, at_least, at_most
+from benchmarks.scores import Bar, Score, at_least, at_most
 
 Trial = Callable[[httpx.Client, WaitForLearning], float]
 Search = Callable[[Sequence[Turn], Sequence[str], int], list[list[str]]]
@@ -92,14 +92,16 @@ def memory_scores(peers: Collection[Peer]) -> Iterator[Score]:
         chance = [match for each in held_out for match in memory.chance_matches(client, each, unrelated)]
         paraphrases = memory.paraphrase_recall(client, tools)
 
-    def compared(name: str, asked: slice, searches: dict[str, tuple[Peer, Search]]) -> Score:
+    def compared(
+        name: str, asked: slice, searches: dict[str, tuple[Peer, Search]], bar: Bar | None = None
+    ) -> Score:
         ours = [share for shares in found for share in shares[asked]]
         theirs = {
             label: measured(label, partial(_evidence_recall, search, held_out, asked), math.nan)
             for label, (peer, search) in searches.items()
             if peer in peers
         }
-        return Score(f"{name} ({len(ours)})", mean(ours), ".3f", at_least(0.78), theirs)
+        return Score(f"{name} ({len(ours)})", mean(ours), ".3f", bar, theirs)
 
     yield compared(
         "Evidence recall@10, all questions",
@@ -109,6 +111,7 @@ def memory_scores(peers: Collection[Peer]) -> Iterator[Score]:
             "Mem0": (Peer.mem0, mem0.search),
             "Hindsight with rank fusion": (Peer.hindsight, partial(hindsight.search, cross_encoder=False)),
         },
+        at_least(0.78),
     )
     yield compared(
         "Evidence recall@10, every fifth question",

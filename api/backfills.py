@@ -95,8 +95,12 @@ class Schedules:
     async def create(self, request: BackfillScheduleIn) -> BackfillSchedule:
         stored = await self.gateway.run(backfill.plan_schedule, self.caller, request)
         async with _reaching(self.gateway) as temporal:
+            handle = _handle(temporal, stored)
             with suppress(ScheduleAlreadyRunningError):
-                await temporal.create_schedule(_handle(temporal, stored).id, as_temporal_schedule(stored))
+                await temporal.create_schedule(handle.id, as_temporal_schedule(stored))
+                if request.cron and not (await handle.describe()).info.next_action_times:
+                    await handle.delete()
+                    raise BadRequestError("`cron` names a date that never comes, such as 31 February.")
         await self.gateway.run(backfill.save_schedule, self.caller, stored)
         return await self._shown(stored)
 

@@ -26,7 +26,7 @@ class LoopbackIssuer(ThreadingHTTPServer):
         key = rsa.generate_private_key(65537, 2048) if is_rsa else ec.generate_private_key(ec.SECP256R1())
         public = jwt.get_algorithm_by_name(algorithm).to_jwk(key.public_key(), as_dict=True)
         self.private_keys[key_id], self.published[key_id] = (
-            (key, algorithm),
+            (jwt.Key.load(key, algorithm), algorithm),
             public | {"kid": key_id, **fields},
         )
 

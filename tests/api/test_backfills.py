@@ -95,11 +95,12 @@ def test_a_bad_request_is_refused_with_its_cause(tenant, path, fields, cause):
     assert cause in complaint(tenant.http.post(path, json={"agent_id": "default", **fields}))
 
 
-def test_a_cron_that_temporal_refuses_is_not_stored(tenant):
-    response = tenant.http.post(SCHEDULES, json=HOURLY | {"every_minutes": None, "cron": "0 25 * * *"})
+@pytest.mark.parametrize(("cron", "cause"), [("0 25 * * *", "Hour"), ("0 3 31 2 *", "never comes")])
+def test_a_cron_that_could_never_fire_is_not_stored(tenant, cron, cause):
+    response = tenant.http.post(SCHEDULES, json=HOURLY | {"every_minutes": None, "cron": cron})
 
     assert response.status_code == 400
-    assert "Hour" in response.json()["detail"]
+    assert cause in response.json()["detail"]
     assert tenant.get(SCHEDULES) == []
 
 

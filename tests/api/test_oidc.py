@@ -77,7 +77,7 @@ async def test_a_token_that_is_not_signed_as_the_issuer_signs_is_refused(issuer,
     del issuer.published["unpublished"]
     tokens = [
         jwt.encode(claims, None, "none", {"kid": "first"}),
-        jwt.encode(claims, issuer.published["first"]["x"], "HS256", {"kid": "first"}),
+        jwt.encode(claims, jwt.Key.load(issuer.published["first"]["x"], "HS256"), "HS256", {"kid": "first"}),
         issuer.token("unpublished", headers={"kid": "first"}),
         *map(issuer.token, ("for-encryption", "rsa", "unpublished")),
         *("clé", "a.b.c", "W10.W10.W10", "eyJhbGciOltdfQ.e30.", "eyJhbGciOiJSUzI1NiIsImtpZCI6W119.e30."),

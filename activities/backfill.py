@@ -12,7 +12,7 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from afterwit.activities.base import Activities, AgentRef, Counts
 from afterwit.models import BackfillIn
-from afterwit.service import backfill
+from afterwit.service import backfill, schedules
 from afterwit.service.backfill import Backlog, Pass, SentPage, Survey
 from afterwit.service.core import Core
 from afterwit.service.errors import RefusalError
@@ -52,7 +52,7 @@ class BackfillActivities(Activities):
         temporal = activity.client()
         listed = await temporal.list_schedules()
         held = {each.id async for each in listed if each.id.startswith(backfill.TEMPORAL_PREFIX)}
-        stored = await asyncio.to_thread(backfill.every_schedule, self._core)
+        stored = await asyncio.to_thread(schedules.every_schedule, self._core)
         wanted = {backfill.temporal_id(each.tenant_id, each.id): each for each in stored}
         counts: Counter[str] = Counter()
         for missing in wanted.keys() - held:

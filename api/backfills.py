@@ -20,7 +20,7 @@ from afterwit.activities.backfill import unless_missing
 from afterwit.activities.base import AgentRef
 from afterwit.api.gateway import Gateway
 from afterwit.models import BackfillIn, BackfillOut, BackfillSchedule, BackfillScheduleIn
-from afterwit.service import backfill
+from afterwit.service import backfill, schedules
 from afterwit.service.access import Caller
 from afterwit.service.audit import note_deed
 from afterwit.service.backfill import temporal_id
@@ -93,7 +93,7 @@ class Schedules:
     caller: Caller
 
     async def create(self, request: BackfillScheduleIn) -> BackfillSchedule:
-        stored = await self.gateway.run(backfill.plan_schedule, self.caller, request)
+        stored = await self.gateway.run(schedules.plan_schedule, self.caller, request)
         async with _reaching(self.gateway) as temporal:
             handle = _handle(temporal, stored)
             with suppress(ScheduleAlreadyRunningError):
@@ -101,30 +101,30 @@ class Schedules:
                 if request.cron and not (await handle.describe()).info.next_action_times:
                     await handle.delete()
                     raise BadRequestError("`cron` names a date that never comes, such as 31 February.")
-        await self.gateway.run(backfill.save_schedule, self.caller, stored)
+        await self.gateway.run(schedules.save_schedule, self.caller, stored)
         return await self._shown(stored)
 
     async def page(self, agent_id: str | None, *, limit: int, after: str | None) -> list[BackfillSchedule]:
         stored = await self.gateway.run(
-            backfill.list_schedules, self.caller, agent_id, limit=limit, after=after
+            schedules.list_schedules, self.caller, agent_id, limit=limit, after=after
         )
         return [await self._shown(each) for each in stored]
 
     async def set_paused(self, schedule_id: str, paused: bool) -> BackfillSchedule:
-        stored = await self.gateway.run(backfill.read_schedule, self.caller, schedule_id)
+        stored = await self.gateway.run(schedules.read_schedule, self.caller, schedule_id)
         async with _reaching(self.gateway) as temporal:
             with unless_missing():
                 handle = _handle(temporal, stored)
                 await (handle.pause() if paused else handle.unpause())
-        await self.gateway.run(backfill.set_paused, self.caller, schedule_id, paused)
+        await self.gateway.run(schedules.set_paused, self.caller, schedule_id, paused)
         return await self._shown(replace(stored, paused=paused))
 
     async def remove(self, schedule_id: str) -> None:
-        stored = await self.gateway.run(backfill.read_schedule, self.caller, schedule_id)
+        stored = await self.gateway.run(schedules.read_schedule, self.caller, schedule_id)
         async with _reaching(self.gateway) as temporal:
             with unless_missing():
                 await _handle(temporal, stored).delete()
-        await self.gateway.run(backfill.remove_schedule, self.caller, schedule_id)
+        await self.gateway.run(schedules.remove_schedule, self.caller, schedule_id)
 
     async def _shown(self, stored: StoredSchedule) -> BackfillSchedule:
         shown = BackfillSchedule(**dict(stored.request), id=stored.id, paused=stored.paused, next_run_at=None)

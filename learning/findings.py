@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
-from hashlib import sha256
 
+from afterwit.learning.digests import digest
 from afterwit.learning.masking import read_correction, read_rule
 from afterwit.learning.run import Run, is_user
 from afterwit.learning.scanner import instructions_in, is_about_speaker, is_preference, scan
@@ -82,10 +82,6 @@ class Sighting:
     user_id: str | None
     task_key: str
     at: datetime
-
-
-def digest(*parts: str) -> str:
-    return sha256("\x1f".join(parts).encode()).hexdigest()[:32]
 
 
 def findings_in(run: Run, feedback: Feedback | None, user_id: str | None) -> list[Finding]:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from afterwit.learning.findings import Origin, Sighting, digest
+from afterwit.learning.digests import digest
+from afterwit.learning.findings import Origin, Sighting
 from afterwit.learning.patterns import Column, columns
 from afterwit.learning.wording import lesson_text
 from afterwit.models import MemoryKind, Section

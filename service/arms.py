@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.trials import draw
 from afterwit.models import MemoryKind, RecallRequest
 from afterwit.retrieval.budget import within_budget

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.packs.graph import freshness
 from afterwit.learning.run import redact_optional
 from afterwit.learning.words import normalized

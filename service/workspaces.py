@@ -9,7 +9,7 @@ from hashlib import sha256
 from itertools import accumulate
 from pathlib import PurePosixPath
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.redaction import redact
 from afterwit.models import (
     Audience,

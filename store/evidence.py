@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import any_, bindparam, case, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.labels import Label
 from afterwit.store.database import Tx
 from afterwit.store.tables import HARMED, MARKED, evidence

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.packs.files import MANIFEST, BuiltPack, read
 from afterwit.models import Manifest, WorkspaceSnapshot
 from afterwit.store.database import Tx

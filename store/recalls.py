@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Select, case, func, or_, select, tuple_, update
 from sqlalchemy.dialects.postgresql import insert
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.labels import Label
 from afterwit.learning.packs.files import encode
 from afterwit.models import LabelEvent

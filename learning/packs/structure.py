@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.packs.graph import Edge, Graph, Node, faded
 from afterwit.learning.packs.hebbian import Reinforcement
 from afterwit.learning.packs.overlap import Embed, merged_units, parts_of

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from afterwit.learning.findings import Finding, Sighting, digest
+from afterwit.learning.digests import digest
+from afterwit.learning.findings import Finding, Sighting
 from afterwit.learning.patterns import same_pattern
 from afterwit.learning.topics import Example, confirms, fit, gist, search_terms
 from afterwit.retrieval.embedder import similarity

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.lessons import Lesson, lessons_from
 from afterwit.learning.skill_document import rule_id
 from afterwit.models import MemoryKind

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.lessons import joined_sources
 from afterwit.learning.words import normalized
 from afterwit.models import MemoryKind

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.lessons import joined_sources
 from afterwit.learning.safety import rule_findings, text_findings
 from afterwit.learning.skill_document import SkillDocument, SkillDocumentError, compose, parse, revise

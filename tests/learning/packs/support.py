@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.learning.packs.graph import sentences
 from afterwit.learning.packs.structure import Structure, restructure
 from afterwit.learning.words import terms

@@ -1,6 +1,6 @@
 """The schedules on which an agent's history is sent through learning again."""
 
-from afterwit.learning.findings import digest
+from afterwit.learning.digests import digest
 from afterwit.models import BackfillScheduleIn
 from afterwit.service.access import Caller
 from afterwit.service.backfill import require_consent

@@ -3,11 +3,13 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from threading import Lock
 from typing import Protocol
 
 import numpy as np
+from cachetools import LRUCache, cached
 
+from afterwit.learning.digests import digest
 from afterwit.learning.words import terms
 from afterwit.store.scopes import Searchable
 from afterwit.store.types import Vector
@@ -42,10 +44,16 @@ class RememberingEmbedder:
 
     def __init__(self, embedder: Embedder, size: int) -> None:
         self.model = embedder.model
-        self._embed_one = lru_cache(size)(lambda text: embedder.embed([text])[0])
+
+        # By digest, so that no erased user's text lingers here. Half precision is what packs store.
+        @cached(LRUCache(size), key=digest, lock=Lock())
+        def packed(text: str) -> bytes:
+            return embedder.embed([text]).astype(np.float16).tobytes()
+
+        self._packed = packed
 
     def embed(self, texts: Sequence[str]) -> Vector:
-        return np.stack([self._embed_one(text) for text in texts])
+        return np.stack([np.frombuffer(self._packed(text), np.float16) for text in texts], dtype=np.float32)
 
 
 def unit(vector: Vector) -> Vector:

@@ -29,7 +29,7 @@ SETTINGS = {
     "unix_socket_directories": ".",
     "unix_socket_permissions": "0700",
     "max_connections": "200",
-    "shared_buffers": "128MB",
+    "shared_buffers": "64MB",  # The system caches the same pages, and can give that memory back.
     "io_method": "sync",  # Saves three worker processes.
     "jit": "off",
     "timezone": "UTC",

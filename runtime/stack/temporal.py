@@ -55,7 +55,6 @@ class _Temporal(Server):
         super().__init__(folder, programs)
         self.environment["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
         self.environment["GOTRACEBACK"] = "none"  # So that the log of a crash ends with its reason.
-        self.environment["GOGC"] = "200"  # Trades some 40 MB for fewer collections.
         self._ports_file = self.folder / _PORTS_FILE
 
     def ports(self) -> list[int]:

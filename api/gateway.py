@@ -1,6 +1,7 @@
 """What routes work with: calls that are held to a key's binding, and writes that must also wake learning."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -40,7 +41,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _THREADS = 8
-_LOCAL_RECALL_THREADS = 3
+_LOCAL_RECALL_THREADS = 3 if (os.cpu_count() or 1) > 2 else 2
 
 
 class Gateway:
@@ -50,7 +51,7 @@ class Gateway:
         self.metrics = Metrics()
         self._temporal: Client | None = None
         self._asking = anyio.CapacityLimiter(SLOTS)
-        # With a local embedder a recall is all computation, and more threads only contend for the interpreter.
+        # With a local embedder a recall is all computation, and more threads only contend for the cores.
         recall_threads = _THREADS if core.embedder_with_deadline else _LOCAL_RECALL_THREADS
         # Three pools, so that a scope being loaded or a slow embedder fills only one of them.
         quick = ThreadPoolExecutor(_THREADS, "quick")

@@ -45,15 +45,12 @@ class RememberingEmbedder:
     def __init__(self, embedder: Embedder, size: int) -> None:
         self.model = embedder.model
 
-        # By digest, so that no erased user's text lingers here. Half precision is what packs store.
-        @cached(LRUCache(size), key=digest, lock=Lock())
-        def packed(text: str) -> bytes:
-            return embedder.embed([text]).astype(np.float16).tobytes()
-
-        self._packed = packed
+        # By digest, so that no erased user's text lingers here.
+        remembered = cached(LRUCache(size), key=digest, lock=Lock())
+        self._embed_one = remembered(lambda text: embedder.embed([text])[0])
 
     def embed(self, texts: Sequence[str]) -> Vector:
-        return np.stack([np.frombuffer(self._packed(text), np.float16) for text in texts], dtype=np.float32)
+        return np.stack([self._embed_one(text) for text in texts])
 
 
 def unit(vector: Vector) -> Vector:

@@ -21,9 +21,7 @@ def test_a_text_is_embedded_once_while_it_is_among_the_most_recent():
     vectors = remembering.embed(["refund", "invoice", "refund"])
 
     assert counting.texts_embedded == 2
-    assert vectors.dtype == np.float32
-    assert np.array_equal(vectors[0], vectors[2])
-    assert np.allclose(vectors[:2], WordsOnlyEmbedder().embed(["refund", "invoice"]), atol=1e-4)
+    assert np.array_equal(vectors, WordsOnlyEmbedder().embed(["refund", "invoice", "refund"]))
     remembering.embed(["parcel", "invoice"])
     assert counting.texts_embedded == 4
 

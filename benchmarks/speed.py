@@ -2,6 +2,7 @@
 
 One agent has 199 skills of 5 rules, and one user has 2,000 memories. No system sees a query twice. Latency is from
 one client and throughput from 16. The systems run one at a time, and the slow ones get fewer requests.
+Each figure is the median of three rounds, since a noisy minute can double one system's times.
 Mem0 and Hindsight have no skills, so they hold the memories only. The first run installs the peers.
 
     uv run python -m benchmarks.speed
@@ -15,6 +16,7 @@ from itertools import islice
 from typing import Annotated
 
 import httpx
+import numpy as np
 import typer
 
 from benchmarks.harness import fresh_service, wait_for_learning
@@ -39,6 +41,7 @@ from benchmarks.workload import (
 )
 
 SKILLS, MEMORIES = 199, 2000
+ROUNDS = 3
 BATCH = 1000
 RECALLS_BETWEEN_POLLS = 20
 # By how many times Afterwit must be better.
@@ -93,14 +96,21 @@ def _recalls_while_learning(
     return latencies
 
 
-def scores(peers: Collection[Peer], workload: Workload | None = None) -> Iterator[Score]:
+def _medians(runs: list[Figures]) -> Figures:
+    """A peer that failed in any round has no figure."""
+    return {figure: float(np.median([run.get(figure, math.nan) for run in runs])) for figure in runs[0]}
+
+
+def scores(
+    peers: Collection[Peer], workload: Workload | None = None, rounds: int = ROUNDS
+) -> Iterator[Score]:
     workload = workload or Workload.of(SKILLS, MEMORIES, scale=1)
-    ours, failed = measure_afterwit(workload), {RECALL_P50: math.nan}
-    theirs = {
-        peer: measured(peer, partial(measure, workload), failed)
-        for peer, measure in MEASURES.items()
-        if peer in peers
-    }
+    our_runs, their_runs = [], {peer: list[Figures]() for peer in MEASURES if peer in peers}
+    for _ in range(rounds):
+        our_runs.append(measure_afterwit(workload))
+        for peer, runs in their_runs.items():
+            runs.append(measured(peer, partial(MEASURES[peer], workload), {RECALL_P50: math.nan}))
+    ours, theirs = _medians(our_runs), {peer: _medians(runs) for peer, runs in their_runs.items()}
     for figure in RECALL_P50, RECALL_P95, RECALL_RATE, RECORD_P50, RECORD_RATE:
         others = {peer.title(): figures[figure] for peer, figures in theirs.items() if figure in figures}
         yield Score(figure, ours[figure], peers=others)
@@ -121,9 +131,10 @@ def main(
     skills: Annotated[int, typer.Option(min=1, max=SKILLS)] = SKILLS,
     memories: Annotated[int, typer.Option(min=1)] = MEMORIES,
     scale: Annotated[float, typer.Option(min=0.01, max=2, help="Multiplies the numbers of requests.")] = 1,
+    rounds: Annotated[int, typer.Option(min=1)] = ROUNDS,
 ) -> None:
     """Time Afterwit, and compare it with the peers named."""
-    typer.echo(table(scores(peer or (), Workload.of(skills, memories, scale))))
+    typer.echo(table(scores(peer or (), Workload.of(skills, memories, scale), rounds)))
 
 
 if __name__ == "__main__":

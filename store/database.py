@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from select import POLLIN, poll
 from typing import Any
 
 from pgvector.psycopg import register_vector
@@ -89,6 +90,7 @@ def _engine(url: str, pool_size: int) -> Engine:
         connect_args={"connect_timeout": 5},
     )
     event.listen(engine, "connect", _prepare, insert=True)
+    event.listen(engine, "checkout", _replace_if_closed)
     return engine
 
 
@@ -109,3 +111,11 @@ def _prepare(connection: Any, _: object) -> None:
     connection.execute("SET TIME ZONE 'UTC'")
     register_vector(connection)
     submit_to_policies(connection)
+
+
+def _replace_if_closed(connection: Any, *_: object) -> None:
+    """Postgres writes to an idle connection only to close it. Unlike a ping, looking costs no round trip."""
+    socket = poll()
+    socket.register(connection.fileno(), POLLIN)
+    if socket.poll(0):
+        raise exc.DisconnectionError

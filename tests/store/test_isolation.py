@@ -67,3 +67,14 @@ def test_a_new_connection_names_its_tenant_again(database):
 def test_a_role_that_would_bypass_the_policies_is_refused(url):
     with pytest.raises(UnsafeRoleError, match="NOBYPASSRLS"):
         Database(owned_by_a_new_role(url, "BYPASSRLS"), pool_size=1).ping()
+
+
+def test_a_connection_that_postgres_closed_while_idle_fails_no_request(database, url):
+    with database.autocommit("amber") as tx, database.across_tenants() as other:
+        backends = [each.scalar(select(func.pg_backend_pid())) for each in (tx.connection, other)]
+    with connect(url) as admin:
+        assert all(admin.scalar(select(func.pg_terminate_backend(pid, 10_000))) for pid in backends)
+
+    database.ping()
+    with database.autocommit("amber") as tx:
+        assert tx.connection.scalars(EVERY_AGENT).all() == ["amber-agent"]

@@ -8,7 +8,7 @@ import socket
 import stat
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
 import psutil
@@ -103,7 +103,8 @@ def test_a_second_ctrl_c_does_not_wait_for_a_part_that_hangs(home):
         started = descendants(server.process.pid)
         worker.suspend()
         eventually(lambda: server.process.send_signal(signal.SIGINT) or server.process.poll() is not None)
-        worker.resume()
+        with suppress(psutil.NoSuchProcess):  # It may have ended with its parent.
+            worker.resume()
     assert server.process.returncode == 128 + signal.SIGINT
     assert "Traceback" not in server.log.read_text()
     wait_until_gone(started)

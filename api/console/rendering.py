@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse
 
 from afterwit.api.console import cookie
 from afterwit.api.console.links import link, this_page
+from afterwit.learning.plurals import counted
 
 _NO_VALUE = "–"
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
@@ -30,10 +31,6 @@ def _number(value: int | None) -> str:
     return _NO_VALUE if value is None else f"{value:,}"
 
 
-def _counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
-
-
 def _percent(share: float | None) -> str:
     return _NO_VALUE if share is None else f"{share:.0%}"
 
@@ -44,7 +41,7 @@ def _points(difference: float) -> str:
 
 def _duration(seconds: float) -> str:
     unit, length = next((each for each in _UNITS if seconds >= each[1]), _UNITS[-1])
-    return _counted(int(seconds // length), unit)
+    return counted(int(seconds // length), unit)
 
 
 def _from_now(moment: datetime) -> str:
@@ -71,7 +68,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals["link"] = link
 _TEMPLATES.filters.update(
     number=_number,
-    counted=_counted,
+    counted=counted,
     percent=_percent,
     points=_points,
     duration=_duration,

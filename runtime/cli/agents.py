@@ -4,17 +4,9 @@ from typing import Annotated
 
 import typer
 
+from afterwit.learning.plurals import counted
 from afterwit.models import AgentRuntime, Retried
-from afterwit.runtime.cli.output import (
-    counted,
-    note,
-    one_line,
-    say,
-    show_facts,
-    show_json,
-    show_table,
-    when,
-)
+from afterwit.runtime.cli.output import note, one_line, say, show_facts, show_json, show_table, when
 from afterwit.runtime.cli.remote import (
     Agent,
     AsJson,

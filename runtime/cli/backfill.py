@@ -12,9 +12,10 @@ from pydantic import TypeAdapter
 
 from afterwit.errors import GatewayError, NoAnswerError
 from afterwit.gateway import GatewayClient, path_segment, read_reply
+from afterwit.learning.plurals import counted
 from afterwit.models import BackfillIn, BackfillOut, BackfillSchedule, BackfillScheduleIn
 from afterwit.models.fields import Timestamp
-from afterwit.runtime.cli.output import counted, fail, note, say, show_json, show_result, show_table, when
+from afterwit.runtime.cli.output import fail, note, say, show_json, show_result, show_table, when
 from afterwit.runtime.cli.progress import show_progress
 from afterwit.runtime.cli.remote import Agent, AsJson, call, client_command, connect, explain, fetch_all
 

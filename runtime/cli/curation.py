@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
+from afterwit.learning.plurals import counted
 from afterwit.models import Scheduled
 from afterwit.models.curation import Replayed
-from afterwit.runtime.cli.output import counted, show_result
+from afterwit.runtime.cli.output import show_result
 from afterwit.runtime.cli.remote import Agent, AsJson, agent_path, call, client_command
 from afterwit.runtime.cli.skill_lookup import Name, fetch_skill, skill_path
 

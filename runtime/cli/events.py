@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from afterwit.gateway import GatewayClient
-from afterwit.runtime.cli.output import counted, fail, show_result
+from afterwit.learning.plurals import counted
+from afterwit.runtime.cli.output import fail, show_result
 from afterwit.runtime.cli.remote import Agent, AsJson, agent_path, client_command
 from afterwit.runtime.drafts import drafting
 

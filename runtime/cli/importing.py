@@ -10,8 +10,9 @@ import typer
 
 from afterwit.errors import GatewayError
 from afterwit.gateway import GatewayClient
+from afterwit.learning.plurals import counted
 from afterwit.models import AgentRuntime, Outcome, Scope
-from afterwit.runtime.cli.output import counted, fail, note, one_line, say, show_json
+from afterwit.runtime.cli.output import fail, note, one_line, say, show_json
 from afterwit.runtime.cli.progress import show_progress
 from afterwit.runtime.cli.remote import (
     Agent,

@@ -7,8 +7,9 @@ from urllib.parse import urlencode
 
 import typer
 
+from afterwit.learning.plurals import counted
 from afterwit.models.insights import Insights, Lift
-from afterwit.runtime.cli.output import counted, percent, say, show_facts, show_json, show_table
+from afterwit.runtime.cli.output import percent, say, show_facts, show_json, show_table
 from afterwit.runtime.cli.remote import Agent, AsJson, agent_path, call, client_command, connect
 
 _SKILLS_SHOWN = 20

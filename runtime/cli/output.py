@@ -98,9 +98,5 @@ def when(moment: datetime | None) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M %Z}" if moment else "never"
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
-
-
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.0%}"

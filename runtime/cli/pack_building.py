@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from afterwit.learning.plurals import counted
 from afterwit.models import Scope
-from afterwit.runtime.cli.output import counted, fail, one_line, say, show_json, show_table
+from afterwit.runtime.cli.output import fail, one_line, say, show_json, show_table
 from afterwit.runtime.cli.packs import show_manifest, writing
 from afterwit.runtime.cli.remote import Agent, AsJson, client_command
 from afterwit.runtime.errors import StartupError

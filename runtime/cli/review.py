@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from afterwit.gateway import path_segment
+from afterwit.learning.plurals import counted
 from afterwit.models import Changeset, ChangeStatus, Proposal, Reviewed, ReviewIn
-from afterwit.runtime.cli.output import counted, fail, note, one_line, say, show_json, show_table, when
+from afterwit.runtime.cli.output import fail, note, one_line, say, show_json, show_table, when
 from afterwit.runtime.cli.remote import AsJson, call, client_command
 
 app = typer.Typer()

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from afterwit.gateway import path_segment, read_reply
+from afterwit.learning.plurals import counted
 from afterwit.models.admin import Erasure, Purged
-from afterwit.runtime.cli.output import counted, say, show_json
+from afterwit.runtime.cli.output import say, show_json
 from afterwit.runtime.cli.remote import AsJson, Tenant, Yes, client_command, connect
 
 app = typer.Typer(help="Export or erase all that is held about a user.", no_args_is_help=True)

@@ -12,6 +12,7 @@ import typer
 
 from afterwit.errors import GatewayError
 from afterwit.gateway import read_reply
+from afterwit.learning.plurals import counted
 from afterwit.models import (
     Audience,
     Layer,
@@ -21,7 +22,7 @@ from afterwit.models import (
     WorkspaceFilesIn,
     WorkspacePruneIn,
 )
-from afterwit.runtime.cli.output import counted, fail, one_line, say, show_json, show_table
+from afterwit.runtime.cli.output import fail, one_line, say, show_json, show_table
 from afterwit.runtime.cli.progress import show_progress
 from afterwit.runtime.cli.remote import (
     Agent,

@@ -47,3 +47,11 @@ def tenant(server):
     made = server.new_tenant()
     with made.http:
         yield made
+
+
+@pytest.fixture(scope="module")
+def owner(server):
+    """One tenant for all the tests of a module."""
+    made = server.new_tenant()
+    with made.http:
+        yield made

@@ -15,13 +15,6 @@ FOLLOW_BACKGROUND_WORK = ("GET /v1/agents", f"GET {AGENT}/runtime", "GET /v1/bac
 
 
 @pytest.fixture(scope="module")
-def owner(server):
-    made = server.new_tenant()
-    with made.http:
-        yield made
-
-
-@pytest.fixture(scope="module")
 def bystander(server):
     """A tenant, and what it could read before the owner had stored anything."""
     made = server.new_tenant()

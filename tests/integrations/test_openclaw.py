@@ -35,10 +35,8 @@ def plugin(node):
 
 
 @pytest.fixture(scope="module")
-def tenant(server):
-    made = server.new_tenant()
-    with made.http:
-        yield made
+def tenant(owner):
+    return owner
 
 
 @pytest.fixture(scope="module")

@@ -25,13 +25,6 @@ def console(browser_with, tenant):
 
 
 @pytest.fixture(scope="module")
-def owner(server):
-    made = server.new_tenant()
-    with made.http:
-        yield made
-
-
-@pytest.fixture(scope="module")
 def filled(owner, services):
     """Fills the ids of the owner's things into an address."""
     return furnish(owner, services)
